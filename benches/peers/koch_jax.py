@@ -1,0 +1,90 @@
+"""The Koch model in JAX: the same scheme as cheap2rich's, in f32, under jit and vmap.
+
+It takes fixed steps, so it is spared the step limit and the diagnostics that cheap2rich computes.
+"""
+
+from collections.abc import Callable
+
+import jax
+import jax.numpy as jnp
+from jax import Array
+
+GAMMA, DA, EA, T_IGN, HV, AREA, LENGTH = 1.29, 289.0, 11.5, 5.8, 24.6, 0.2, 24.0
+ALPHA = GAMMA**0.5 * (2 / (GAMMA + 1)) ** ((GAMMA + 1) / (2 * (GAMMA - 1)))
+CHOKE = ((GAMMA + 1) / 2) ** (-GAMMA / (GAMMA - 1))
+
+
+def transport(q: Array, nu: float) -> Array:
+    """The change of the state [4, cells] in one wave-propagation step."""
+    padded = jnp.concatenate([q[:, -2:], q, q[:, :2]], axis=1)
+    rho, momentum, energy, burnt = padded
+    u = momentum / rho
+    p = (GAMMA - 1) * (energy - 0.5 * momentum * u)
+    sound, root, enthalpy = jnp.sqrt(GAMMA * p / rho), jnp.sqrt(rho), (energy + p) / rho
+
+    left, right = slice(None, -1), slice(1, None)
+    weight = root[left] / (root[left] + root[right])
+    u_roe = u[right] + weight * (u[left] - u[right])
+    h_roe = enthalpy[right] + weight * (enthalpy[left] - enthalpy[right])
+    a_roe = jnp.sqrt((GAMMA - 1) * (h_roe - 0.5 * u_roe**2))
+    slow = jnp.minimum(u_roe - a_roe, (u - sound)[left])
+    fast = jnp.maximum(u_roe + a_roe, (u + sound)[right])
+    m_l, m_r = rho[left] * (slow - u[left]), rho[right] * (fast - u[right])
+    contact = (p[right] - p[left] + m_l * u[left] - m_r * u[right]) / (m_l - m_r)
+
+    def star(side: slice, speed: Array, mass: Array) -> Array:
+        specific = energy[side] / rho[side] + (contact - u[side]) * (contact + p[side] / mass)
+        parts = [jnp.ones_like(contact), contact, specific, burnt[side] / rho[side]]
+        return mass / (speed - contact) * jnp.stack(parts)
+
+    star_l, star_r = star(left, slow, m_l), star(right, fast, m_r)
+    waves = [star_l - padded[:, left], star_r - star_l, padded[:, right] - star_r]
+    flux = jnp.stack([momentum, momentum * u + p, (energy + p) * u, burnt * u])[:, 1:-2]
+    for family, speeds in zip(waves, [slow, contact, fast], strict=True):
+        wave, speed = family[:, 1:-1], speeds[1:-1]
+        upwind = jnp.where(speed > 0, family[:, :-2], family[:, 2:])
+        along = sum(upwind[part] * wave[part] for part in range(4))
+        length = sum(wave[part] ** 2 for part in range(4))
+        limiter = jnp.clip(along / jnp.maximum(length, 1e-30), 0, 1)
+        size = jnp.abs(speed)
+        flux += (jnp.minimum(speed, 0) + 0.5 * size * (1 - nu * size) * limiter) * wave
+    return nu * (flux[:, :-1] - flux[:, 1:])
+
+
+def sources(q: Array, s: Array, spark: Array, running: Array) -> Array:
+    rho, momentum, energy, burnt = q
+    p = (GAMMA - 1) * (energy - 0.5 * momentum**2 / rho)
+    t = p / rho
+    injector = jnp.clip((1 - p) / (1 - CHOKE), 0, 1)
+    exhaust = jnp.sqrt(p * rho)
+    arrhenius = jnp.where(t > 1.01, running * jnp.exp(EA / T_IGN - EA / t), 0)
+    burning = DA * (spark + arrhenius) * (rho - burnt)
+    mass = ALPHA * (injector * AREA - exhaust)
+    heat = ALPHA / (GAMMA - 1) * (injector * AREA - t * exhaust) + HV * burning
+    progress = burning + burnt * (mass / rho - running * s * injector)
+    return jnp.stack([mass, jnp.zeros_like(mass), heat, progress])
+
+
+def solver(cells: int, dt: float, steps: int) -> Callable[[Array], Array]:
+    """Maps mixing rates [runs] to final temperatures [runs, cells].
+
+    The spark and the engine are on from the second step, as with spark_start = on_time = 0.
+    """
+    x = (jnp.arange(cells) + 0.5) * LENGTH / cells
+    ones = jnp.ones(cells)
+    progress = 0.5 + 0.5 * jnp.sin(12 * jnp.pi * x / LENGTH)
+    start = jnp.stack([ones, 0 * ones, ones / (GAMMA - 1), progress])
+
+    def run(s: Array) -> Array:
+        def step(index: Array, q: Array) -> Array:
+            running = index > 0
+            spark = jnp.where((x < 1) & running & (index < round(0.5 / dt)), 5.0, 0.0)
+            q = q + transport(q, dt * cells / LENGTH)
+            midpoint = q + 0.5 * dt * sources(q, s, spark, running)
+            return q + dt * sources(midpoint, s, spark, running)
+
+        rho, momentum, energy, _ = jax.lax.fori_loop(0, steps, step, start)
+        temperature: Array = (GAMMA - 1) * (energy - 0.5 * momentum**2 / rho) / rho
+        return temperature
+
+    return jax.jit(jax.vmap(run))

@@ -1,0 +1,202 @@
+// The time loop: one workgroup advances one run, by as many steps as the dispatch's budget allows.
+// Twin: src/koch/cpu/mod.rs.
+//
+// Sizes: CELLS, LANES (the workgroup's), MODES.
+// resident.wgsl or tiled.wgsl says where the ring is kept, by defining the `*_ring` functions.
+
+struct Job {
+    // Loop iterations that this dispatch may spend.
+    budget: u32,
+    segment_count: u32,
+    // The frames that fit in `frames` now.
+    first_frame: u32,
+    end_frame: u32,
+    frame_count: u32,
+    // The fixed step, or 0 for adaptive steps.
+    fixed_dt: f32,
+}
+
+// Time is a segment and an offset into it, so an f32 never has to hold a long run's clock.
+struct Clock {
+    segment: u32,
+    offset: f32,
+    frame: u32,
+    steps: u32,
+    step_limit: u32,
+    status: u32,
+    // Counts dispatches, so that the host can tell one that never ran.
+    dispatches: u32,
+}
+
+struct Segment {
+    start: f32,
+    span: f32,
+    spark: f32,
+    running: f32,
+    sampled: u32,
+}
+
+struct Frame {
+    segment: u32,
+    offset: f32,
+}
+
+const RUNNING: u32 = 0u;
+const FINISHED: u32 = 1u;
+const DIVERGED: u32 = 2u;
+const OUT_OF_STEPS: u32 = 3u;
+const WAITING_FOR_FRAME_SPACE: u32 = 4u;
+
+const INFINITY_BITS: u32 = 0x7f800000u;
+
+@group(0) @binding(0) var<uniform> job: Job;
+@group(0) @binding(1) var<storage, read> constants: array<Constants>;
+@group(0) @binding(2) var<storage, read> segments: array<Segment>;
+@group(0) @binding(3) var<storage, read> frame_times: array<Frame>;
+// Per cell: the spark's rate, then the injector area's mean, cosine and sine parts.
+@group(0) @binding(4) var<storage, read> sites: array<vec4f>;
+@group(0) @binding(5) var<storage, read_write> clocks: array<Clock>;
+@group(0) @binding(6) var<storage, read_write> states: array<vec4f>;
+@group(0) @binding(7) var<storage, read_write> frames: array<vec4f>;
+@group(0) @binding(8) var<storage, read_write> summaries: array<Summary>;
+
+var<workgroup> first_clock: Clock;
+// Positive floats order as their bits do, so an integer maximum finds the largest.
+var<workgroup> peak_rate: atomic<u32>;
+// Holds each lane's state, and later in the step its flux.
+var<workgroup> exchange: array<vec4f, LANES>;
+var<workgroup> waves: array<array<vec4f, LANES>, 3>;
+
+var<private> lane: u32;
+var<private> run: u32;
+
+// Multiplies a cell's site: (spark switch, 1, cos, sin of the feed's phase).
+struct Drive {
+    weights: vec4f,
+    running: f32,
+}
+
+fn forcing(drive: Drive, site: vec4f) -> Forcing {
+    return Forcing(drive.weights.x * site.x, dot(drive.weights.yzw, site.yzw), drive.running);
+}
+
+fn rate_bits(c: Constants, f: Forcing, s: Side) -> u32 {
+    return select(INFINITY_BITS, bitcast<u32>(step_rate(c, f, s)), is_physical(s));
+}
+
+// One step of this lane's cell. `exchange` must hold the neighbours' states, and is overwritten.
+fn advance_cell(c: Constants, f: Forcing, here: Side, left: u32, right: u32, dt: f32) -> vec4f {
+    let fan = hllc(c, here, side(c, exchange[right]));
+    waves[0][lane] = fan.waves[0];
+    waves[1][lane] = fan.waves[1];
+    waves[2][lane] = fan.waves[2];
+    workgroupBarrier();
+
+    let nu = dt * c.cells_per_length;
+    let upwind = select(vec3u(right), vec3u(left), fan.speeds > vec3f(0.0));
+    let flux = euler_flux(here.q, here.velocity, here.pressure)
+        + wave_share(fan.waves[0], waves[0][upwind.x], fan.speeds.x, nu) * fan.waves[0]
+        + wave_share(fan.waves[1], waves[1][upwind.y], fan.speeds.y, nu) * fan.waves[1]
+        + wave_share(fan.waves[2], waves[2][upwind.z], fan.speeds.z, nu) * fan.waves[2];
+    exchange[lane] = flux;
+    workgroupBarrier();
+
+    let transport = nu * (exchange[left] - flux);
+    workgroupBarrier();
+    return react(c, f, here.q, transport, dt);
+}
+
+// Rounds a step to the last bit of its segment's span, so that the offset sums steps exactly.
+fn on_clock_grid(dt: f32, span: f32) -> f32 {
+    let quantum = bitcast<f32>(bitcast<u32>(span) & INFINITY_BITS) / 8388608.0;
+    return max(round(min(dt, span) / quantum), 1.0) * quantum;
+}
+
+fn frame_is_due(frame: u32, segment: u32, offset: f32) -> bool {
+    return frame < job.frame_count && frame_times[frame].segment == segment && frame_times[frame].offset <= offset;
+}
+
+fn blend(before: vec4f, after: vec4f, weight: f32) -> vec4f {
+    return (1.0 - weight) * before + weight * after;
+}
+
+@compute @workgroup_size(LANES)
+fn advance(@builtin(local_invocation_index) local: u32, @builtin(workgroup_id) group: vec3u) {
+    lane = local;
+    run = group.x;
+    if local == 0u {
+        first_clock = clocks[group.x];
+        atomicStore(&peak_rate, 0u);
+    }
+    var clock = workgroupUniformLoad(&first_clock);
+    if clock.status == WAITING_FOR_FRAME_SPACE && clock.frame < job.end_frame {
+        clock.status = RUNNING;
+    }
+    let c = constants[group.x];
+    let fixed = job.fixed_dt > 0.0;
+    open_ring();
+
+    var work = 0u;
+    while clock.status == RUNNING && work < job.budget {
+        work += STEP_WORK;
+        let segment = segments[min(clock.segment, job.segment_count - 1u)];
+        let time = segment.start + clock.offset * select(1.0, job.fixed_dt, fixed);
+        let drive = Drive(vec4f(segment.spark, 1.0, unit_circle(time * c.feed_frequency)), segment.running);
+
+        atomicMax(&peak_rate, survey_ring(c, drive, clock.steps));
+        let rate = workgroupUniformLoad(&peak_rate);
+        if local == 0u {
+            atomicStore(&peak_rate, 0u);
+        }
+        if rate >= INFINITY_BITS {
+            clock.status = DIVERGED;
+            break;
+        }
+        if clock.segment == job.segment_count {
+            clock.status = FINISHED;
+            break;
+        }
+        if clock.steps == clock.step_limit {
+            clock.status = OUT_OF_STEPS;
+            break;
+        }
+
+        let remaining = segment.span - clock.offset;
+        let stride = min(select(on_clock_grid(1.0 / bitcast<f32>(rate), segment.span), 1.0, fixed), remaining);
+        let reached = select(clock.offset + stride, segment.span, stride == remaining);
+        advance_ring(c, drive, clock.steps, select(stride, job.fixed_dt, fixed));
+
+        while clock.frame < job.end_frame && frame_is_due(clock.frame, clock.segment, reached) {
+            let slot = group.x * (job.end_frame - job.first_frame) + clock.frame - job.first_frame;
+            let weight = saturate((frame_times[clock.frame].offset - clock.offset) / stride);
+            record_ring(clock.steps, slot * CELLS, weight);
+            clock.frame += 1u;
+            work += STEP_WORK / 4u;
+        }
+        if frame_is_due(clock.frame, clock.segment, reached) {
+            // The step is dropped, and taken again once the host has emptied `frames`.
+            clock.status = WAITING_FOR_FRAME_SPACE;
+            break;
+        }
+
+        commit_ring();
+        clock.steps += 1u;
+        clock.offset = reached;
+        if reached >= segment.span {
+            clock.segment += 1u;
+            clock.offset = 0.0;
+            if segment.sampled != 0u {
+                share_ring();
+                observe(c, clock.steps);
+                workgroupBarrier();
+                work += CELLS;
+            }
+        }
+    }
+
+    close_ring();
+    if local == 0u {
+        clock.dispatches += 1u;
+        clocks[group.x] = clock;
+    }
+}

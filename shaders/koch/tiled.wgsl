@@ -1,0 +1,55 @@
+// A ring of any size: the workgroup walks along it in overlapping tiles.
+// `states` holds two copies a run. A step reads the one that its parity names and writes the other.
+
+const HALO: u32 = 2u;
+const TILE: u32 = LANES - 2u * HALO;
+const STEP_WORK: u32 = 8u * ((CELLS + TILE - 1u) / TILE);
+
+fn copy_start(steps: u32) -> u32 {
+    return (2u * run + (steps & 1u)) * CELLS;
+}
+
+fn open_ring() {}
+
+fn survey_ring(c: Constants, drive: Drive, steps: u32) -> u32 {
+    var peak = 0u;
+    for (var cell = lane; cell < CELLS; cell += LANES) {
+        let f = forcing(drive, sites[run * CELLS + cell]);
+        peak = max(peak, rate_bits(c, f, side(c, read_ring(steps, cell))));
+    }
+    return peak;
+}
+
+fn advance_ring(c: Constants, drive: Drive, steps: u32, dt: f32) {
+    for (var first = 0u; first < CELLS; first += TILE) {
+        let cell = (first + lane + CELLS - HALO) % CELLS;
+        let q = read_ring(steps, cell);
+        exchange[lane] = q;
+        workgroupBarrier();
+        let f = forcing(drive, sites[run * CELLS + cell]);
+        let next = advance_cell(c, f, side(c, q), max(lane, 1u) - 1u, min(lane + 1u, LANES - 1u), dt);
+        if lane >= HALO && lane < LANES - HALO && first + lane - HALO < CELLS {
+            states[copy_start(steps + 1u) + cell] = next;
+        }
+    }
+    storageBarrier();
+}
+
+fn record_ring(steps: u32, first: u32, weight: f32) {
+    for (var cell = lane; cell < CELLS; cell += LANES) {
+        frames[first + cell] = blend(read_ring(steps, cell), read_ring(steps + 1u, cell), weight);
+    }
+}
+
+// The next step overwrites the old copy, which slower lanes may still be reading.
+fn commit_ring() {
+    storageBarrier();
+}
+
+fn share_ring() {}
+
+fn read_ring(steps: u32, cell: u32) -> vec4f {
+    return states[copy_start(steps) + cell];
+}
+
+fn close_ring() {}

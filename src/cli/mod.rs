@@ -1,0 +1,120 @@
+//! Arguments, progress and printing. Results go to standard output, and all else to standard error.
+
+mod data;
+#[cfg(feature = "learn")]
+mod learn;
+mod print;
+mod solve;
+
+use std::process::ExitCode;
+
+use cheap2rich::Result;
+use cheap2rich::device::{Device, DeviceChoice};
+use clap::error::ErrorKind;
+use clap::{Args, Parser, Subcommand};
+
+use self::print::{Answer, say};
+
+/// Simulate rotating detonation engines, and rebuild the whole ring from a few sensors.
+#[derive(Parser)]
+#[command(name = "cheap2rich", version)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+    /// Print the result as JSON
+    #[arg(long, global = true)]
+    json: bool,
+    /// Where to compute: auto, cpu, gpu or an index from `devices`. Only `gpu` and an index accept
+    /// a software adapter
+    #[arg(long, global = true, default_value = "auto")]
+    device: DeviceChoice,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Run the whole method on a synthetic engine
+    #[cfg(feature = "learn")]
+    Demo(learn::Demo),
+    /// List the devices that can compute
+    Devices(Devices),
+    /// Make one Koch run and save every field
+    Simulate(solve::Simulate),
+    /// Make many Koch runs and name each one's regime
+    Sweep(solve::SweepArgs),
+    /// Read a field as sensors at some angles would
+    Sample(data::Sample),
+    /// Train a model on a sensor log
+    #[cfg(feature = "learn")]
+    Train(learn::Train),
+    /// Rebuild the ring at every row of a sensor log
+    #[cfg(feature = "learn")]
+    Reconstruct(learn::Reconstruct),
+    /// Score a field against the truth
+    Evaluate(data::Evaluate),
+}
+
+pub fn main() -> ExitCode {
+    let cli = match Cli::try_parse() {
+        Ok(cli) => cli,
+        Err(error) => return refuse(&error),
+    };
+    let answer = match cli.command {
+        #[cfg(feature = "learn")]
+        Command::Demo(command) => command.run(cli.device),
+        Command::Devices(command) => Ok(command.run()),
+        Command::Simulate(command) => command.run(cli.device),
+        Command::Sweep(command) => command.run(cli.device),
+        Command::Sample(command) => command.run(),
+        #[cfg(feature = "learn")]
+        Command::Train(command) => command.run(cli.device),
+        #[cfg(feature = "learn")]
+        Command::Reconstruct(command) => command.run(cli.device),
+        Command::Evaluate(command) => command.run(),
+    };
+    match answer {
+        Ok(answer) => answer.print(cli.json),
+        Err(error) => {
+            say(format!("error: {error}"));
+            ExitCode::FAILURE
+        }
+    }
+}
+
+/// Prints help as clap does, and a bad value as the one line that names it.
+fn refuse(error: &clap::Error) -> ExitCode {
+    match std::error::Error::source(error).filter(|_| error.kind() == ErrorKind::ValueValidation) {
+        Some(_) => say(error.to_string().lines().next().unwrap_or_default()),
+        None => drop(error.print()),
+    }
+    ExitCode::from(error.exit_code() as u8)
+}
+
+/// Opens a device and says which it is.
+fn open(choice: DeviceChoice) -> Result<Device> {
+    Device::open(choice).inspect(|device| say(format!("device: {device}")))
+}
+
+#[derive(Args)]
+struct Devices {}
+
+impl Devices {
+    fn run(self) -> Answer {
+        let adapters = cheap2rich::device::adapters();
+        let automatic = adapters.iter().position(|adapter| !adapter.is_software());
+        let mark = |chosen: bool| if chosen { "chosen by auto" } else { "" }.to_owned();
+        let mut rows =
+            vec![vec!["cpu".to_owned(), Device::Cpu.to_string(), mark(automatic.is_none())]];
+        let mut listed = Vec::new();
+        for (index, adapter) in adapters.iter().enumerate() {
+            rows.push(vec![index.to_string(), adapter.to_string(), mark(automatic == Some(index))]);
+            listed.push(serde_json::json!({
+                "index": index, "name": adapter.name(), "backend": adapter.backend(), "software": adapter.is_software(),
+            }));
+        }
+        let automatic = automatic.map_or("cpu".to_owned(), |index| index.to_string());
+        Answer {
+            text: print::table(&["--device", "what it is", ""], rows),
+            json: serde_json::json!({ "cpu": Device::Cpu.to_string(), "adapters": listed, "auto": automatic }),
+        }
+    }
+}

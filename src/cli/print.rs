@@ -1,0 +1,77 @@
+//! Tables, progress bars and the final answer.
+
+use std::fmt::Display;
+use std::io::{ErrorKind, Write};
+use std::process::ExitCode;
+
+use cheap2rich::ring::Scores;
+use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
+
+/// A command's result, for people and for scripts.
+pub struct Answer {
+    pub text: String,
+    pub json: serde_json::Value,
+}
+
+impl Answer {
+    pub fn print(self, as_json: bool) -> ExitCode {
+        let text = if as_json { self.json.to_string() } else { self.text };
+        match writeln!(std::io::stdout(), "{}", text.trim_end()) {
+            // A reader such as `head` may leave early.
+            Err(error) if error.kind() != ErrorKind::BrokenPipe => {
+                say(format!("error: cannot print the result: {error}"));
+                ExitCode::FAILURE
+            }
+            _ => ExitCode::SUCCESS,
+        }
+    }
+}
+
+/// A line on standard error. Unlike `eprintln!`, it does not panic where that is closed.
+pub fn say(line: impl Display) {
+    let _ = writeln!(std::io::stderr(), "{line}");
+}
+
+/// A bar on standard error, drawn only on a terminal and cleared when dropped.
+pub fn bar(what: &'static str, total: usize) -> ProgressBar {
+    let style = ProgressStyle::with_template("{prefix:>10} {bar:32} {pos}/{len} {eta} {msg}");
+    ProgressBar::new(total as u64)
+        .with_style(style.expect("the template is valid"))
+        .with_prefix(what)
+        .with_finish(ProgressFinish::AndClear)
+}
+
+/// Left-aligned columns.
+pub fn table(header: &[&str], rows: impl IntoIterator<Item = Vec<String>>) -> String {
+    let rows: Vec<Vec<String>> =
+        std::iter::once(header.iter().map(ToString::to_string).collect()).chain(rows).collect();
+    let width =
+        |column: usize| rows.iter().map(|row| row[column].chars().count()).max().unwrap_or(0);
+    let widths: Vec<_> = (0..header.len()).map(width).collect();
+    let line = |row: &Vec<String>| {
+        let cells: String =
+            row.iter().zip(&widths).map(|(cell, width)| format!("{cell:width$}  ")).collect();
+        format!("{}\n", cells.trim_end())
+    };
+    rows.iter().map(line).collect()
+}
+
+/// A number to four significant digits, whatever its units.
+pub fn figure(value: f64) -> String {
+    match value.abs() {
+        1e-4..1e6 => format!("{value:.*}", (3.0 - value.abs().log10().floor()).max(0.0) as usize),
+        0.0 => "0".to_owned(),
+        _ => format!("{value:.3e}"),
+    }
+}
+
+pub fn score_table(scores: &[(&str, Scores)]) -> String {
+    let row = |(name, scores): &(&str, Scores)| {
+        vec![
+            name.to_string(),
+            figure(scores.rmse),
+            scores.ssim.map_or("none".to_owned(), |ssim| format!("{ssim:.4}")),
+        ]
+    };
+    table(&["", "RMSE", "SSIM"], scores.iter().map(row))
+}

@@ -1,0 +1,169 @@
+//! Finding adapters, opening one, and noticing when it fails.
+
+use std::fmt;
+use std::sync::{Arc, OnceLock, mpsc};
+
+use super::Shader;
+use crate::error::{Error, Result};
+
+/// A GPU, or a driver that imitates one, that could be opened.
+#[derive(Clone, Debug)]
+pub struct Adapter {
+    pub(crate) instance: wgpu::Instance,
+    pub(crate) handle: wgpu::Adapter,
+    pub(crate) info: wgpu::AdapterInfo,
+}
+
+/// Every Vulkan, Metal and DX12 adapter, best first.
+pub fn adapters() -> Vec<Adapter> {
+    let descriptor = wgpu::InstanceDescriptor {
+        backends: wgpu::Backends::PRIMARY,
+        ..wgpu::InstanceDescriptor::new_without_display_handle()
+    };
+    let instance = wgpu::Instance::new(descriptor.with_env());
+    let mut adapters: Vec<_> =
+        pollster::block_on(instance.enumerate_adapters(wgpu::Backends::PRIMARY))
+            .into_iter()
+            .map(|handle| Adapter { instance: instance.clone(), info: handle.get_info(), handle })
+            .collect();
+    adapters.sort_by_key(|adapter| match adapter.info.device_type {
+        wgpu::DeviceType::DiscreteGpu => 0,
+        wgpu::DeviceType::IntegratedGpu => 1,
+        wgpu::DeviceType::VirtualGpu | wgpu::DeviceType::Other => 2,
+        wgpu::DeviceType::Cpu => 3,
+    });
+    adapters
+}
+
+impl Adapter {
+    /// The name that the driver gives it.
+    pub fn name(&self) -> &str {
+        &self.info.name
+    }
+
+    /// `vulkan`, `metal` or `dx12`.
+    pub fn backend(&self) -> &'static str {
+        self.info.backend.to_str()
+    }
+
+    /// Whether it runs shaders on the CPU, as lavapipe and WARP do.
+    pub fn is_software(&self) -> bool {
+        self.info.device_type == wgpu::DeviceType::Cpu
+    }
+}
+
+impl fmt::Display for Adapter {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let kind = if self.is_software() { "software adapter" } else { "gpu" };
+        write!(f, "{kind} ({}, {})", self.name(), self.backend())
+    }
+}
+
+/// An open wgpu device.
+#[derive(Debug)]
+pub struct Gpu {
+    pub(crate) adapter: Adapter,
+    pub(crate) device: wgpu::Device,
+    pub(crate) queue: wgpu::Queue,
+    /// The first failure. wgpu reports these through callbacks, and otherwise hands back zeros.
+    fault: Arc<OnceLock<String>>,
+    /// burn's handle on this same device, registered on first use.
+    #[cfg(feature = "learn")]
+    pub(crate) burn: OnceLock<Result<burn::tensor::Device, String>>,
+}
+
+impl Gpu {
+    pub(super) fn open(adapter: Adapter) -> Result<Self> {
+        // burn reads its capabilities from the adapter, so the device must have them too.
+        let unwanted =
+            wgpu::Features::MAPPABLE_PRIMARY_BUFFERS | wgpu::Features::all_experimental_mask();
+        let request = adapter.handle.request_device(&wgpu::DeviceDescriptor {
+            label: Some("cheap2rich"),
+            required_features: adapter.handle.features() - unwanted,
+            required_limits: adapter.handle.limits(),
+            memory_hints: wgpu::MemoryHints::MemoryUsage,
+            ..Default::default()
+        });
+        let (device, queue) = pollster::block_on(request)
+            .map_err(|cause| Error::device(format!("cannot open {adapter}: {cause}")))?;
+
+        let fault = Arc::new(OnceLock::new());
+        let (on_error, on_loss) = (Arc::clone(&fault), Arc::clone(&fault));
+        device.on_uncaptured_error(Arc::new(move |error: wgpu::Error| {
+            on_error.get_or_init(|| format!("the GPU refused the work: {error}"));
+        }));
+        device.set_device_lost_callback(move |reason, message| {
+            on_loss.get_or_init(|| format!("the GPU was lost ({reason:?}) {message}"));
+        });
+        Ok(Self {
+            adapter,
+            device,
+            queue,
+            fault,
+            #[cfg(feature = "learn")]
+            burn: OnceLock::new(),
+        })
+    }
+
+    /// Fails if the device has reported an error or was lost.
+    pub(crate) fn check(&self) -> Result<()> {
+        self.fault.get().map_or(Ok(()), |fault| Err(Error::device(fault)))
+    }
+
+    pub(crate) fn pipeline(&self, shader: &Shader) -> Result<wgpu::ComputePipeline> {
+        let module = self.device.create_shader_module(wgpu::ShaderModuleDescriptor {
+            label: None,
+            source: wgpu::ShaderSource::Wgsl(shader.source().into()),
+        });
+        let pipeline = self.device.create_compute_pipeline(&wgpu::ComputePipelineDescriptor {
+            label: None,
+            layout: None,
+            module: &module,
+            entry_point: Some("main"),
+            compilation_options: Default::default(),
+            cache: None,
+        });
+        self.check().map(|()| pipeline)
+    }
+
+    /// A storage buffer of `bytes` zeros.
+    pub(crate) fn zeroed(&self, bytes: usize) -> wgpu::Buffer {
+        use wgpu::BufferUsages as Use;
+        self.buffer(bytes, Use::STORAGE | Use::UNIFORM | Use::COPY_SRC | Use::COPY_DST)
+    }
+
+    /// A storage buffer that holds `values`.
+    pub(crate) fn upload<T: bytemuck::Pod>(&self, values: &[T]) -> wgpu::Buffer {
+        let buffer = self.zeroed(size_of_val(values));
+        self.queue.write_buffer(&buffer, 0, bytemuck::cast_slice(values));
+        buffer
+    }
+
+    /// Waits for all submitted work, then copies a whole buffer to the host.
+    pub(crate) fn download<T: bytemuck::Pod>(&self, buffer: &wgpu::Buffer) -> Result<Vec<T>> {
+        use wgpu::BufferUsages as Use;
+        let staging = self.buffer(buffer.size() as usize, Use::MAP_READ | Use::COPY_DST);
+        let mut encoder = self.device.create_command_encoder(&Default::default());
+        encoder.copy_buffer_to_buffer(buffer, 0, &staging, 0, buffer.size());
+        self.queue.submit([encoder.finish()]);
+
+        let (sender, mapped) = mpsc::channel();
+        staging.map_async(wgpu::MapMode::Read, .., move |result| drop(sender.send(result)));
+        let waited = self.device.poll(wgpu::PollType::wait_indefinitely());
+        self.check()?;
+        waited.map_err(Error::device)?;
+        mapped.recv().map_err(Error::device)?.map_err(Error::device)?;
+        let bytes = staging.get_mapped_range(..).map_err(Error::device)?;
+        Ok(bytemuck::pod_collect_to_vec(&bytes))
+    }
+
+    fn buffer(&self, bytes: usize, usage: wgpu::BufferUsages) -> wgpu::Buffer {
+        let descriptor = wgpu::BufferDescriptor {
+            label: None,
+            size: bytes as u64,
+            usage,
+            mapped_at_creation: false,
+        };
+        self.device.create_buffer(&descriptor)
+    }
+}

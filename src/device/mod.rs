@@ -1,0 +1,113 @@
+//! Where work runs: the CPU, or one wgpu device that the solver and the networks share.
+
+mod gpu;
+mod shader;
+
+use std::fmt;
+use std::str::FromStr;
+use std::sync::{Arc, LazyLock};
+
+use fearless_simd::Level;
+
+pub use gpu::{Adapter, Gpu, adapters};
+pub(crate) use shader::Shader;
+#[cfg(test)]
+pub(crate) use shader::testing;
+
+use crate::error::{Error, Result, invalid};
+
+/// Which device to open. Parses from `auto`, `cpu`, `gpu` or an index into [`adapters`].
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum DeviceChoice {
+    /// The best hardware GPU, or else the CPU. Never a software adapter.
+    #[default]
+    Auto,
+    /// The native CPU code.
+    Cpu,
+    /// The best adapter, a software one included.
+    Gpu,
+    /// The adapter at this position in [`adapters`].
+    Index(usize),
+}
+
+impl FromStr for DeviceChoice {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self> {
+        match text.trim().to_lowercase().as_str() {
+            "auto" => Ok(Self::Auto),
+            "cpu" => Ok(Self::Cpu),
+            "gpu" => Ok(Self::Gpu),
+            other => other.parse().map(Self::Index).map_err(|_| {
+                invalid!("{text:?} is not a device; use auto, cpu, gpu or an adapter's index")
+            }),
+        }
+    }
+}
+
+/// An open device. Clones share it.
+#[derive(Clone, Debug)]
+pub enum Device {
+    /// Native SIMD code on all cores.
+    Cpu,
+    /// WGSL shaders on a wgpu adapter.
+    Gpu(Arc<Gpu>),
+}
+
+impl Device {
+    /// Opens the chosen device.
+    pub fn open(choice: DeviceChoice) -> Result<Self> {
+        let adapter = match choice {
+            DeviceChoice::Cpu => None,
+            DeviceChoice::Auto => adapters().into_iter().find(|adapter| !adapter.is_software()),
+            DeviceChoice::Gpu => Some(adapters().into_iter().next().ok_or_else(|| {
+                Error::device("no GPU adapter was found; install a Vulkan, Metal or DX12 driver, or use the CPU")
+            })?),
+            DeviceChoice::Index(index) => {
+                let all = adapters();
+                let count = all.len();
+                Some(all.into_iter().nth(index).ok_or_else(|| {
+                    Error::device(format!("there is no GPU adapter {index}; {count} found, numbered from 0"))
+                })?)
+            }
+        };
+        adapter.map_or(Ok(Self::Cpu), |adapter| Ok(Self::Gpu(Arc::new(Gpu::open(adapter)?))))
+    }
+
+    /// Fails if a GPU has reported an error or was lost.
+    pub fn check(&self) -> Result<()> {
+        match self {
+            Self::Cpu => Ok(()),
+            Self::Gpu(gpu) => gpu.check(),
+        }
+    }
+}
+
+impl fmt::Display for Device {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Cpu => write!(f, "cpu ({})", instruction_set()),
+            Self::Gpu(gpu) => gpu.adapter.fmt(f),
+        }
+    }
+}
+
+/// The best instruction set that the CPU has, unless `CHEAP2RICH_SIMD` names an older one.
+pub(crate) fn simd_level() -> Level {
+    static LEVEL: LazyLock<Level> = LazyLock::new(|| {
+        let best = Level::new();
+        #[cfg(target_arch = "x86_64")]
+        match std::env::var("CHEAP2RICH_SIMD").as_deref() {
+            Ok("avx2") => return best.as_avx2().map_or(best, Level::Avx2),
+            Ok("sse2") => return best.as_sse2().map_or(best, Level::Sse2),
+            _ => {}
+        }
+        best
+    });
+    *LEVEL
+}
+
+fn instruction_set() -> String {
+    let level = format!("{:?}", simd_level());
+    level.split('(').next().unwrap_or_default().to_uppercase()
+}

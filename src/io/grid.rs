@@ -1,0 +1,234 @@
+//! Writing `[time, column]` arrays: runs, fields, sensor logs and reconstructions.
+
+use std::fs::File;
+use std::io::{BufWriter, Write};
+
+use ndarray::{ArrayView2, s};
+use tempfile::NamedTempFile;
+
+use super::{Fallible, Format, Output, h5, npy};
+use crate::error::{Result, ensure};
+use crate::koch::{Precision, Quantity, Run};
+use crate::ring::{Field, ReferenceFrame, Sensors};
+
+/// What a file holds: arrays of one shape, of which the first is the main one.
+struct Layout<'a> {
+    kind: &'a str,
+    names: &'a [&'a str],
+    shape: [usize; 2],
+    /// The name of the second dimension.
+    across: &'a str,
+    precision: Precision,
+    times: Option<&'a [f64]>,
+    units: Option<&'a str>,
+    frame: Option<ReferenceFrame>,
+}
+
+enum Body {
+    Hdf5(Vec<hdf5::Dataset>, h5::Writer),
+    Npy(npyz::NpyWriter<f64, BufWriter<File>>),
+    Csv(BufWriter<File>),
+}
+
+/// Takes the arrays a block of rows at a time.
+struct GridWriter {
+    body: Body,
+    staged: NamedTempFile,
+    output: Output,
+    rows: std::ops::Range<usize>,
+}
+
+impl GridWriter {
+    /// For HDF5, `describe` must add the second dimension, and may add attributes.
+    fn create(
+        output: &Output,
+        layout: &Layout,
+        describe: impl FnOnce(&mut h5::Writer) -> Fallible,
+    ) -> Result<Self> {
+        let (format, staged) = (output.format()?, output.stage()?);
+        let body = match format {
+            Format::Hdf5 => layout.create_hdf5(staged.path(), describe),
+            Format::Npy => npy::create(staged.path(), layout.shape).map(Body::Npy),
+            Format::Csv => {
+                staged.reopen().map(|file| Body::Csv(BufWriter::new(file))).map_err(Into::into)
+            }
+        };
+        Ok(Self {
+            body: body.map_err(|cause| output.error(cause))?,
+            staged,
+            output: output.clone(),
+            rows: 0..layout.shape[0],
+        })
+    }
+
+    fn append(&mut self, blocks: &[ArrayView2<f64>]) -> Result<()> {
+        let rows = self.rows.start..self.rows.start + blocks[0].nrows();
+        self.rows.start = rows.end;
+        let written: Fallible = match &mut self.body {
+            Body::Hdf5(datasets, _) => {
+                datasets.iter().zip(blocks).try_for_each(|(dataset, block)| {
+                    Ok(dataset.write_slice(&block.as_standard_layout(), s![rows.clone(), ..])?)
+                })
+            }
+            Body::Npy(writer) => writer.extend(blocks[0].iter().copied()).map_err(Into::into),
+            Body::Csv(writer) => blocks[0].rows().into_iter().try_for_each(|row| {
+                for (column, value) in row.iter().enumerate() {
+                    write!(writer, "{}{value:?}", if column == 0 { "" } else { "," })?;
+                }
+                Ok(writeln!(writer)?)
+            }),
+        };
+        written.map_err(|cause| self.output.error(cause))
+    }
+
+    fn finish(self) -> Result<()> {
+        ensure!(
+            self.rows.start == self.rows.end,
+            "{} rows were written of {}",
+            self.rows.start,
+            self.rows.end
+        );
+        let closed: Fallible = match self.body {
+            Body::Hdf5(datasets, writer) => {
+                drop(datasets);
+                writer.close()
+            }
+            Body::Npy(writer) => writer.finish().map_err(Into::into),
+            Body::Csv(mut writer) => writer.flush().map_err(Into::into),
+        };
+        closed.map_err(|cause| self.output.error(cause))?;
+        self.output.commit(self.staged)
+    }
+
+    fn write_all(mut self, arrays: &[ArrayView2<f64>]) -> Result<()> {
+        self.append(arrays)?;
+        self.finish()
+    }
+}
+
+impl<'a> Layout<'a> {
+    fn of_field(kind: &'a str, names: &'a [&'a str], field: &'a Field) -> Self {
+        Self {
+            kind,
+            names,
+            shape: [field.rows(), field.cells()],
+            across: "angle",
+            precision: Precision::F64,
+            times: field.times.as_deref(),
+            units: field.units.as_deref(),
+            frame: field.frame,
+        }
+    }
+
+    fn of_sensors(kind: &'a str, names: &'a [&'a str], sensors: &'a Sensors) -> Self {
+        Self {
+            kind,
+            names,
+            shape: [sensors.rows(), sensors.angles().count()],
+            across: "sensor",
+            precision: Precision::F64,
+            times: sensors.times.as_deref(),
+            units: sensors.units.as_deref(),
+            frame: sensors.frame,
+        }
+    }
+
+    fn create_hdf5(
+        &self,
+        path: &std::path::Path,
+        describe: impl FnOnce(&mut h5::Writer) -> Fallible,
+    ) -> Fallible<Body> {
+        let mut writer = h5::Writer::create(path, self.kind)?;
+        writer.note("main", self.names[0])?;
+        if let Some(frame) = self.frame {
+            writer.note("frame", frame.name())?;
+        }
+        match self.times {
+            Some(times) => drop(writer.dimension("time", times)?),
+            None => h5::label(
+                &*writer.dimension("time", &Vec::from_iter(0..self.shape[0] as i64))?,
+                "units",
+                h5::ROW_UNITS,
+            )?,
+        }
+        describe(&mut writer)?;
+        let datasets = self.names.iter().map(|name| {
+            let dataset = writer.floats(name, &["time", self.across], self.precision)?;
+            self.units.map_or(Ok(()), |units| h5::label(&dataset, "units", units))?;
+            Ok(dataset)
+        });
+        Ok(Body::Hdf5(datasets.collect::<Fallible<_>>()?, writer))
+    }
+}
+
+/// Writes a field, as the dataset `field`.
+pub fn write_field(output: &Output, field: &Field) -> Result<()> {
+    let layout = Layout::of_field("field", &["field"], field);
+    GridWriter::create(output, &layout, |file| file.angles("angle", &field.angles()))?
+        .write_all(&[field.values.view()])
+}
+
+/// Writes a sensor log, as the dataset `sensors`.
+pub fn write_sensors(output: &Output, sensors: &Sensors) -> Result<()> {
+    let writer =
+        GridWriter::create(output, &Layout::of_sensors("sensors", &["sensors"], sensors), |file| {
+            file.dimension("sensor", &Vec::from_iter(0..sensors.angles().count() as i64))?;
+            file.angles("sensor", sensors.angles().degrees())
+        });
+    writer?.write_all(&[sensors.readings().view()])
+}
+
+/// Writes a run's saved fields with its parameters. Temperature is the main array.
+pub fn write_run(output: &Output, run: &Run, device: &str, precision: Precision) -> Result<()> {
+    let mut fields: Vec<_> = run.fields.iter().collect();
+    ensure!(!fields.is_empty(), "the run saved no fields");
+    fields.sort_by_key(|(quantity, _)| *quantity != Quantity::Temperature);
+    let names: Vec<_> = fields.iter().map(|(quantity, _)| quantity.name()).collect();
+    let layout = Layout { across: "x", precision, ..Layout::of_field("run", &names, &fields[0].1) };
+    let writer = GridWriter::create(output, &layout, |file| {
+        file.provenance(&run.params, &[], device, precision)?;
+        super::RunRecord::of(run).annotate(file)?;
+        file.ring(&run.params)
+    });
+    writer?.write_all(&Vec::from_iter(fields.iter().map(|(_, field)| field.values.view())))
+}
+
+/// Writes a reconstruction block by block, as the datasets `field`, `lf` and `hf`.
+#[cfg(feature = "learn")]
+pub struct ReconstructionWriter(GridWriter);
+
+#[cfg(feature = "learn")]
+impl ReconstructionWriter {
+    /// Starts the file for what `model` makes of `sensors`.
+    pub fn create(
+        output: &Output,
+        model: &crate::learn::Model,
+        sensors: &Sensors,
+        device: &str,
+    ) -> Result<Self> {
+        let shape = [sensors.rows(), model.cells()];
+        let layout = Layout {
+            shape,
+            across: "angle",
+            ..Layout::of_sensors("reconstruction", &["field", "lf", "hf"], sensors)
+        };
+        let writer = GridWriter::create(output, &layout, |file| {
+            file.note("device", device)?;
+            file.note("recipe", model.recipe())?;
+            file.number("seed", model.seed())?;
+            file.note("model", &serde_json::to_string(&model.description)?)?;
+            file.angles("angle", &Field::new(ndarray::Array2::zeros((0, model.cells()))).angles())
+        });
+        writer.map(Self)
+    }
+
+    /// Writes the next rows.
+    pub fn append(&mut self, block: &crate::learn::Reconstruction) -> Result<()> {
+        self.0.append(&[&block.field, &block.lf, &block.hf].map(|part| part.values.view()))
+    }
+
+    /// Puts the file in place. Without this, nothing is left behind.
+    pub fn finish(self) -> Result<()> {
+        self.0.finish()
+    }
+}

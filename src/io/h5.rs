@@ -1,0 +1,274 @@
+//! HDF5: reading any two-dimensional dataset, and writing files with named dimensions.
+
+use std::ffi::{CStr, CString};
+use std::path::Path;
+
+use hdf5::types::{FixedAscii, TypeDescriptor, VarLenArray, VarLenAscii, VarLenUnicode};
+use hdf5::{Dataset, File, Group, H5Type, Location, ObjectReference1};
+
+use super::source::Table;
+use super::{FORMAT_VERSION, Fallible, MAX_VALUES};
+use crate::koch::{Params, Precision};
+use crate::ring::ReferenceFrame;
+
+/// Groups nested deeper are not searched, which also ends a cycle of links.
+const MAX_DEPTH: usize = 4;
+/// The units of `time` in a file that has no time base.
+pub(super) const ROW_UNITS: &str = "rows";
+
+/// Reads the named dataset, or else the file's main one, or else its only table.
+pub(super) fn read(path: &Path, name: Option<&str>) -> Fallible<Table> {
+    let file = File::open(path)?;
+    if let Ok(version) =
+        file.attr("cheap2rich_format").and_then(|version| version.read_scalar::<u32>())
+        && version > FORMAT_VERSION
+    {
+        return Err(format!("it has format version {version}, and this release reads up to {FORMAT_VERSION}; upgrade cheap2rich").into());
+    }
+    let candidates = || tables(&file, MAX_DEPTH).map(|names| names.join(", "));
+    let name = match (
+        name.map(str::to_owned).or_else(|| text(&file, "main")),
+        &tables(&file, MAX_DEPTH)?[..],
+    ) {
+        (Some(name), _) => name,
+        (None, [only]) => only.clone(),
+        (None, []) => return Err("it has no two-dimensional dataset".into()),
+        (None, _) => {
+            return Err(
+                format!("choose one of its datasets with FILE:NAME: {}", candidates()?).into()
+            );
+        }
+    };
+    let Ok(dataset) = file.dataset(&name) else {
+        return Err(format!("it has no dataset {name:?}; its tables are: {}", candidates()?).into());
+    };
+    let [rows, columns] = dataset.shape()[..] else {
+        return Err(format!(
+            "{name} has the shape {:?}, and a table needs two dimensions",
+            dataset.shape()
+        )
+        .into());
+    };
+    if rows.saturating_mul(columns) > MAX_VALUES {
+        return Err(
+            format!("{name} has {rows} × {columns} values, and the limit is {MAX_VALUES}").into()
+        );
+    }
+
+    let axis = |name: &str, length| {
+        let fits = |axis: &Dataset| {
+            axis.shape() == [length] && text(axis, "units").as_deref() != Some(ROW_UNITS)
+        };
+        file.dataset(name).ok().filter(fits)?.read_raw().ok()
+    };
+    // Another program's `angle` may be in radians.
+    let is_ours = file.attr("cheap2rich_format").is_ok();
+    let frame = text(&file, "frame");
+    Ok(Table {
+        values: dataset
+            .read_2d()
+            .map_err(|cause| format!("cannot read {name} as numbers: {cause}"))?,
+        times: axis("time", rows),
+        angles: axis("angle", columns).filter(|_| is_ours),
+        units: text(&dataset, "units"),
+        frame: [ReferenceFrame::Wall, ReferenceFrame::Waves]
+            .into_iter()
+            .find(|known| frame.as_deref() == Some(known.name())),
+    })
+}
+
+/// The paths of the two-dimensional datasets in a group.
+fn tables(group: &Group, depth: usize) -> Fallible<Vec<String>> {
+    let flat = group.datasets()?.into_iter().filter(|dataset| dataset.ndim() == 2);
+    let mut names: Vec<_> =
+        flat.map(|dataset| dataset.name().trim_start_matches('/').to_owned()).collect();
+    for inner in group.groups()?.iter().filter(|_| depth > 0) {
+        names.extend(tables(inner, depth - 1)?);
+    }
+    Ok(names)
+}
+
+fn text(place: &Location, name: &str) -> Option<String> {
+    let attribute = place.attr(name).ok()?;
+    let bytes = match attribute.dtype().ok()?.to_descriptor().ok()? {
+        TypeDescriptor::VarLenUnicode => {
+            attribute.read_scalar::<VarLenUnicode>().ok()?.as_bytes().to_vec()
+        }
+        TypeDescriptor::VarLenAscii => {
+            attribute.read_scalar::<VarLenAscii>().ok()?.as_bytes().to_vec()
+        }
+        _ => attribute.read_scalar::<FixedAscii<256>>().ok()?.as_bytes().to_vec(),
+    };
+    String::from_utf8(bytes).ok()
+}
+
+/// An entry of a dimension scale's `REFERENCE_LIST`.
+#[derive(Clone, Copy, H5Type)]
+#[repr(C)]
+struct BackReference {
+    dataset: ObjectReference1,
+    dimension: i32,
+}
+
+/// A new file. Its dimensions follow HDF5's dimension-scale convention, which xarray reads.
+pub(super) struct Writer {
+    file: File,
+    /// Each dimension, and the datasets that use it.
+    dimensions: Vec<(String, Vec<BackReference>)>,
+}
+
+impl Writer {
+    pub(super) fn create(path: &Path, kind: &str) -> Fallible<Self> {
+        let writer = Self { file: File::create(path)?, dimensions: Vec::new() };
+        set(&writer.file, "cheap2rich_format", &FORMAT_VERSION)?;
+        writer.note("cheap2rich_version", env!("CARGO_PKG_VERSION"))?;
+        writer.note("kind", kind)?;
+        Ok(writer)
+    }
+
+    /// Records text about the whole file.
+    pub(super) fn note(&self, name: &str, text: &str) -> Fallible {
+        label(&self.file, name, text)
+    }
+
+    /// Records a number about the whole file.
+    pub(super) fn number(&self, name: &str, value: impl H5Type) -> Fallible {
+        set(&self.file, name, &value)
+    }
+
+    /// Records what made a run, but for the parameters named in `varied`.
+    pub(super) fn provenance(
+        &self,
+        params: &Params,
+        varied: &[&str],
+        device: &str,
+        precision: Precision,
+    ) -> Fallible {
+        self.note("device", device)?;
+        self.note("precision", if precision == Precision::F64 { "f64" } else { "f32" })?;
+        params
+            .values()
+            .filter(|(name, _)| !varied.contains(name))
+            .try_for_each(|(name, value)| self.number(name, value))
+    }
+
+    /// Adds a dimension with its coordinates.
+    pub(super) fn dimension<T: H5Type>(
+        &mut self,
+        name: &str,
+        coordinates: &[T],
+    ) -> Fallible<Dataset> {
+        let dataset = self.file.new_dataset_builder().with_data(coordinates).create(name)?;
+        set_terminated(&dataset, c"CLASS", c"DIMENSION_SCALE")?;
+        set_terminated(&dataset, c"NAME", &CString::new(name)?)?;
+        self.dimensions.push((name.to_owned(), Vec::new()));
+        Ok(dataset)
+    }
+
+    /// Adds an unwritten dataset over some of the dimensions.
+    pub(super) fn variable<T: H5Type>(
+        &mut self,
+        name: &str,
+        dimensions: &[&str],
+    ) -> Fallible<Dataset> {
+        let shape = dimensions
+            .iter()
+            .map(|dimension| Ok(self.file.dataset(dimension)?.size()))
+            .collect::<Fallible<Vec<_>>>()?;
+        let dataset = self.file.new_dataset::<T>().shape(shape).create(name)?;
+        let mut scales = Vec::new();
+        for (position, dimension) in (0..).zip(dimensions) {
+            scales.push(VarLenArray::from_slice(&[self
+                .file
+                .reference::<ObjectReference1>(dimension)?]));
+            for (_, users) in self.dimensions.iter_mut().filter(|(known, _)| known == dimension) {
+                users.push(BackReference {
+                    dataset: self.file.reference(name)?,
+                    dimension: position,
+                });
+            }
+        }
+        dataset.new_attr_builder().with_data(&scales).create("DIMENSION_LIST")?;
+        Ok(dataset)
+    }
+
+    /// Adds an unwritten dataset of floats, stored in the precision that they were computed in.
+    pub(super) fn floats(
+        &mut self,
+        name: &str,
+        dimensions: &[&str],
+        precision: Precision,
+    ) -> Fallible<Dataset> {
+        match precision {
+            Precision::F32 => self.variable::<f32>(name, dimensions),
+            Precision::F64 => self.variable::<f64>(name, dimensions),
+        }
+    }
+
+    /// Adds the solver's `x` dimension, with `angle` in degrees beside it.
+    pub(super) fn ring(&mut self, params: &Params) -> Fallible {
+        let centres = |span: f64| {
+            Vec::from_iter(
+                (0..params.cells).map(|cell| span * (cell as f64 + 0.5) / params.cells as f64),
+            )
+        };
+        self.dimension("x", &centres(params.length))?;
+        self.angles("x", &centres(360.0))
+    }
+
+    /// Adds `angle`, in degrees, along a dimension or as one.
+    pub(super) fn angles(&mut self, dimension: &str, degrees: &[f64]) -> Fallible {
+        let dataset = if dimension == "angle" {
+            self.dimension("angle", degrees)?
+        } else {
+            self.variable::<f64>("angle", &[dimension])?
+        };
+        dataset.write(degrees)?;
+        label(&dataset, "units", "degrees")
+    }
+
+    /// Completes the file. The datasets that it handed out must have been dropped.
+    pub(super) fn close(self) -> Fallible {
+        for (name, users) in self.dimensions.iter().filter(|(_, users)| !users.is_empty()) {
+            self.file
+                .dataset(name)?
+                .new_attr_builder()
+                .with_data(users)
+                .create("REFERENCE_LIST")?;
+        }
+        self.file.flush()?;
+        Ok(self.file.close()?)
+    }
+}
+
+fn set<T: H5Type>(place: &Location, name: &str, value: &T) -> Fallible {
+    Ok(place.new_attr::<T>().create(name)?.write_scalar(value)?)
+}
+
+pub(super) fn label(place: &Location, name: &str, text: &str) -> Fallible {
+    set(place, name, &text.parse::<VarLenUnicode>()?)
+}
+
+/// Sets a NUL-terminated string of fixed length. netCDF accepts no other kind for a dimension
+/// scale, and the safe bindings write only padded ones.
+fn set_terminated(place: &Location, name: &CStr, text: &CStr) -> Fallible {
+    use hdf5_sys::{h5a, h5p::H5P_DEFAULT, h5t};
+    let scalar = hdf5::Dataspace::try_new(())?;
+    let kind =
+        hdf5::Datatype::from_descriptor(&TypeDescriptor::FixedAscii(text.count_bytes() + 1))?;
+    // SAFETY: the handles outlive the calls, the library's lock is held, and `text` has as many
+    // bytes as `kind` says.
+    let written = hdf5::sync::sync(|| unsafe {
+        h5t::H5Tset_strpad(kind.id(), h5t::H5T_str_t::H5T_STR_NULLTERM);
+        let attribute = h5a::H5Acreate2(
+            place.id(),
+            name.as_ptr(),
+            kind.id(),
+            scalar.id(),
+            H5P_DEFAULT,
+            H5P_DEFAULT,
+        );
+        h5a::H5Awrite(attribute, kind.id(), text.as_ptr().cast()).min(h5a::H5Aclose(attribute))
+    });
+    if written < 0 { Err("cannot name a dimension".into()) } else { Ok(()) }
+}

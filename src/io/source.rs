@@ -1,0 +1,135 @@
+//! The one way in for fields and sensor logs, whatever their format.
+
+use std::convert::Infallible;
+use std::io::Read;
+use std::path::{Path, PathBuf};
+use std::str::FromStr;
+
+use ndarray::Array2;
+
+use super::{Fallible, h5, npy, text};
+use crate::error::{Error, Result};
+use crate::ring::{Angles, Field, ReferenceFrame, Sensors};
+
+/// A `[time, column]` array, and whatever its file says about it.
+#[derive(Debug, Default)]
+pub(super) struct Table {
+    pub values: Array2<f64>,
+    pub times: Option<Vec<f64>>,
+    /// Each column's angle in degrees.
+    pub angles: Option<Vec<f64>>,
+    pub units: Option<String>,
+    pub frame: Option<ReferenceFrame>,
+}
+
+/// A file to read. Parses from `PATH`, or from `PATH:NAME` to pick one of an HDF5 file's datasets.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Source {
+    path: PathBuf,
+    name: Option<String>,
+}
+
+impl FromStr for Source {
+    type Err = Infallible;
+
+    fn from_str(text: &str) -> Result<Self, Infallible> {
+        Ok(match text.rsplit_once(':') {
+            Some((path, name)) if !Path::new(text).exists() && Path::new(path).is_file() => {
+                Self::new(path).dataset(name)
+            }
+            _ => Self::new(text),
+        })
+    }
+}
+
+impl Source {
+    /// The file's main array. The format is told from the contents.
+    pub fn new(path: impl Into<PathBuf>) -> Self {
+        Self { path: path.into(), name: None }
+    }
+
+    /// A named dataset in place of the main array.
+    pub fn dataset(self, name: &str) -> Self {
+        Self { name: Some(name.to_owned()), ..self }
+    }
+
+    /// The file.
+    pub fn path(&self) -> &Path {
+        &self.path
+    }
+
+    /// Reads a `[time, angle]` array.
+    pub fn read_field(&self) -> Result<Field> {
+        let Table { values, times, angles, units, frame } = self.read()?;
+        let first_angle = angles.as_ref().map_or(0.0, |angles| angles[0]);
+        let field = Field { values, times, first_angle, units, frame };
+        if angles.is_some_and(|angles| !same_angles(&angles, &field.angles())) {
+            return Err(self
+                .error("its columns are not evenly spaced around the ring, so it is not a field"));
+        }
+        Ok(field)
+    }
+
+    /// Reads a `[time, sensor]` array. `angles` may be left out where the file records them.
+    pub fn read_sensors(&self, angles: Option<&Angles>) -> Result<Sensors> {
+        let Table { values, times, angles: recorded, units, frame } = self.read()?;
+        let angles = match (angles, &recorded) {
+            (Some(given), _) => given.clone(),
+            (None, Some(recorded)) => {
+                Angles::new(recorded.clone()).map_err(|cause| self.error(cause))?
+            }
+            (None, None) => {
+                return Err(
+                    self.error("it does not record the sensors' angles; give them with --angles")
+                );
+            }
+        };
+        let mut sensors = Sensors::new(values, angles).map_err(|cause| self.error(cause))?;
+        if recorded.is_some_and(|recorded| !same_angles(&recorded, sensors.angles().degrees())) {
+            return Err(self.error("it records other sensor angles than the ones expected"));
+        }
+        // A spreadsheet often has the angles as its header, where they look like readings.
+        if same_angles(&sensors.readings().row(0).to_vec(), sensors.angles().degrees())
+            && sensors.angles().count() > 1
+            && times.is_none()
+        {
+            sensors = sensors.slice_rows(1..sensors.rows());
+        }
+        (sensors.times, sensors.units, sensors.frame) = (times, units, frame);
+        Ok(sensors)
+    }
+
+    fn read(&self) -> Result<Table> {
+        let read = || -> Fallible<Table> {
+            let mut magic = Vec::new();
+            std::fs::File::open(&self.path)?.take(8).read_to_end(&mut magic)?;
+            let table = match (&magic[..], &self.name) {
+                (b"\x89HDF\r\n\x1a\n", name) => h5::read(&self.path, name.as_deref())?,
+                (_, Some(name)) => {
+                    return Err(
+                        format!("only HDF5 files have named datasets such as {name:?}").into()
+                    );
+                }
+                ([0x93, b'N', b'U', b'M', b'P', b'Y', ..], _) => {
+                    Table { values: npy::read(&self.path)?, ..Table::default() }
+                }
+                _ => text::read(&std::fs::read(&self.path)?)?,
+            };
+            if table.values.is_empty() {
+                return Err("it holds no values".into());
+            }
+            Ok(table)
+        };
+        read().map_err(|cause| self.error(cause))
+    }
+
+    fn error(&self, cause: impl std::fmt::Display) -> Error {
+        Error::file(&self.path, cause)
+    }
+}
+
+/// Equal to within the rounding of a typed angle.
+fn same_angles(a: &[f64], b: &[f64]) -> bool {
+    a.len() == b.len()
+        && a.iter().zip(b).all(|(a, b)| ((a - b + 180.0).rem_euclid(360.0) - 180.0).abs() < 0.01)
+}

@@ -1,0 +1,311 @@
+//! Tables of numbers as people and spreadsheets save them.
+
+use std::collections::BTreeMap;
+
+use csv::StringRecord;
+use ndarray::{Array2, Axis};
+
+use super::Fallible;
+use super::source::Table;
+
+/// The lines from which the separator and the number of columns are told.
+const SAMPLE_LINES: usize = 200;
+/// In order of preference where they split a table equally well. A space stands for any blanks.
+const SEPARATORS: [u8; 5] = *b";\t,| ";
+
+/// Reads a table, less its title, header, comments, empty rows, and index and time columns.
+pub(super) fn read(bytes: &[u8]) -> Fallible<Table> {
+    let (text, ..) = encoding_rs::UTF_8.decode(bytes);
+    let separator = choose_separator(&text);
+    let width =
+        usual_width(&text, separator).ok_or("it is not HDF5, .npy or a text table of numbers")?;
+
+    let mut headers = Vec::new();
+    let mut clock_column = None;
+    let mut values = Vec::new();
+    let mut marks = DecimalMarks::default();
+    for_each_line(&text, separator, usize::MAX, |line, cells| {
+        if values.is_empty() && is_heading(cells, width) {
+            if cells.len() >= width {
+                clock_column =
+                    clock_column.or(cells.iter().position(|name| time_unit(name).is_some()));
+                headers.push(cells.clone());
+            }
+            return Ok(());
+        }
+        if filled_width(cells) > width || cells.len() < width {
+            return Err(format!(
+                "line {line} has {} columns, but the table has {width}",
+                cells.len()
+            )
+            .into());
+        }
+        for (column, cell) in cells.iter().take(width).enumerate() {
+            let value = number(cell).or((clock_column == Some(column)).then_some(f64::NAN));
+            values.push(value.ok_or_else(|| {
+                format!("line {line}, column {}: {cell:?} is not a number", column + 1)
+            })?);
+            if separator != b',' && clock_column != Some(column) {
+                marks.note(cell, line)?;
+            }
+        }
+        Ok(())
+    })?;
+    drop_labels(Array2::from_shape_vec((values.len() / width, width), values)?, &headers)
+}
+
+/// Calls `visit` with the number and the trimmed cells of each line that holds anything.
+fn for_each_line(
+    text: &str,
+    separator: u8,
+    limit: usize,
+    mut visit: impl FnMut(u64, &StringRecord) -> Fallible,
+) -> Fallible {
+    let mut reader = csv::ReaderBuilder::new()
+        .delimiter(separator)
+        .has_headers(false)
+        .flexible(true)
+        .from_reader(text.as_bytes());
+    let (mut raw, mut cells, mut visited) = (StringRecord::new(), StringRecord::new(), 0);
+    while visited < limit && reader.read_record(&mut raw)? {
+        cells.clear();
+        cells
+            .extend(raw.iter().map(str::trim).filter(|cell| separator != b' ' || !cell.is_empty()));
+        let is_comment = cells
+            .get(0)
+            .is_some_and(|first| first.starts_with(['#', '%']) && number(first).is_none());
+        // NumPy writes its header as a comment, so one above the data may name the columns.
+        let names_the_clock = is_comment && time_unit(cells[0][1..].trim()).is_some();
+        if names_the_clock {
+            cells = cells.iter().map(|cell| cell.trim_start_matches(['#', '%', ' '])).collect();
+        }
+        if filled_width(&cells) > 0 && is_comment == names_the_clock {
+            visit(raw.position().map_or(0, csv::Position::line), &cells)?;
+            visited += 1;
+        }
+    }
+    Ok(())
+}
+
+/// The separator that leaves the most cells as numbers.
+fn choose_separator(text: &str) -> u8 {
+    let numbers = |&separator: &u8| {
+        let mut count = 0;
+        let scan = for_each_line(text, separator, SAMPLE_LINES, |_, cells| {
+            // A line with a cell that another separator would split is no evidence for this one.
+            let tangled = cells.iter().any(|cell| cell.contains([';', '\t']));
+            count += if tangled { 0 } else { count_numbers(cells) };
+            Ok(())
+        });
+        std::cmp::Reverse(scan.map_or(0, |()| count))
+    };
+    SEPARATORS.into_iter().min_by_key(numbers).unwrap_or(b',')
+}
+
+/// The columns of the table: as many as its most common lines of numbers have, less those at the
+/// right that are empty in every line.
+fn usual_width(text: &str, separator: u8) -> Option<usize> {
+    let mut lines = BTreeMap::<usize, (usize, usize)>::new();
+    let scan = for_each_line(text, separator, SAMPLE_LINES, |_, cells| {
+        let (count, filled) = lines.entry(cells.len()).or_default();
+        *count += usize::from(count_numbers(cells) > 0);
+        *filled = filled_width(cells).max(*filled);
+        Ok(())
+    });
+    scan.ok()?;
+    lines.into_values().max().filter(|&(count, _)| count > 0).map(|(_, filled)| filled)
+}
+
+fn filled_width(cells: &StringRecord) -> usize {
+    cells.len() - cells.iter().rev().take_while(|cell| cell.is_empty()).count()
+}
+
+fn count_numbers(cells: &StringRecord) -> usize {
+    cells.iter().filter(|cell| number(cell).is_some_and(|value| !value.is_nan())).count()
+}
+
+/// Whether a line above the data is a title, a header or a line of units.
+fn is_heading(cells: &StringRecord, width: usize) -> bool {
+    let words = cells.iter().filter(|cell| number(cell).is_none()).count();
+    let numbers = count_numbers(cells);
+    let first = &cells[0];
+    // pandas names unnamed columns 0, 1, 2, …, after an empty name for its index.
+    let numbered = width > 2
+        && cells
+            .iter()
+            .skip(usize::from(first.is_empty()))
+            .zip(0..)
+            .all(|(cell, index)| cell == index.to_string());
+    let is_stamp = first.starts_with(|c: char| c.is_ascii_digit()) && first.contains(':');
+    let labelled =
+        number(first).is_none() && (filled_width(cells) < width || time_unit(first).is_some());
+    numbered
+        || labelled
+        || (numbers == 1 && cells.len() == 1 && width > 1)
+        || (words > 0 && words >= numbers && !is_stamp)
+}
+
+/// A cell's value; NaN for a gap.
+fn number(cell: &str) -> Option<f64> {
+    cell.parse().ok().or_else(|| {
+        let is_gap = ["", "na", "n/a", "#n/a", "null", "none", "-"]
+            .iter()
+            .any(|gap| cell.eq_ignore_ascii_case(gap));
+        if is_gap {
+            Some(f64::NAN)
+        } else {
+            cell.replace(',', ".").replace('−', "-").parse().ok()
+        }
+    })
+}
+
+/// With both marks in one table, a comma may be grouping thousands.
+#[derive(Default)]
+struct DecimalMarks {
+    point: bool,
+    comma: bool,
+}
+
+impl DecimalMarks {
+    fn note(&mut self, cell: &str, line: u64) -> Fallible {
+        self.point |= cell.contains('.');
+        self.comma |= cell.contains(',');
+        if self.point && self.comma {
+            return Err(format!("line {line}: {cell:?} is ambiguous, because the table has both points and commas in its numbers").into());
+        }
+        Ok(())
+    }
+}
+
+/// If a column's name says that it is time, the seconds in its unit; 1 where it gives none.
+fn time_unit(name: &str) -> Option<f64> {
+    let lower = name.to_lowercase();
+    let mut words = lower.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty());
+    let (first, unit) = (words.next()?, words.next_back());
+    let seconds = match unit {
+        None | Some("s" | "sec" | "seconds") => Some(1.0),
+        Some("ms") => Some(1e-3),
+        Some("us" | "µs" | "μs") => Some(1e-6),
+        Some("ns") => Some(1e-9),
+        Some(_) => None,
+    };
+    match first {
+        "time" | "timestamp" | "seconds" => seconds.or(Some(1.0)),
+        // "T (K)" and "T 1" are thermometers.
+        "t" => seconds,
+        _ => None,
+    }
+}
+
+/// Takes out the columns that label the rows.
+fn drop_labels(values: Array2<f64>, headers: &[StringRecord]) -> Fallible<Table> {
+    let mut times = None;
+    let mut kept = Vec::new();
+    for (index, column) in values.columns().into_iter().enumerate() {
+        let names = || headers.iter().map(|header| header[index].to_lowercase());
+        let steps = || column.windows(2).into_iter().map(|pair| pair[1] - pair[0]);
+        // A bare "T" is time only if it behaves as time does.
+        let rises = steps().all(|step| step > 0.0);
+        let unit = names().find_map(|name| time_unit(&name).filter(|_| rises || name != "t"));
+        let is_index_name = |name: String| {
+            ["", "index", "row", "sample", "n", "unnamed: 0"].contains(&name.as_str())
+        };
+        if let Some(seconds) = unit {
+            if column.iter().all(|time| time.is_finite()) {
+                check_even(&steps().collect::<Vec<_>>())?;
+                times = Some(column.iter().map(|time| time * seconds).collect());
+            }
+        } else if !(index == 0 && names().any(is_index_name) && steps().all(|step| step == 1.0)) {
+            kept.push(index);
+        }
+    }
+    let values = if kept.len() == values.ncols() {
+        values
+    } else {
+        values.select(Axis(1), &kept).as_standard_layout().into_owned()
+    };
+    Ok(Table { values, times, ..Table::default() })
+}
+
+/// Times may be rounded, but a step half as long again as the mean is a missing row.
+fn check_even(steps: &[f64]) -> Fallible {
+    let mean = steps.iter().sum::<f64>() / steps.len() as f64;
+    match steps.iter().position(|step| mean <= 0.0 || (step - mean).abs() > 0.5 * mean) {
+        Some(row) => Err(format!(
+            "its rows are unevenly spaced in time: the step after row {row} is {}, and the mean is {mean}; resample it first",
+            steps[row]
+        ).into()),
+        None => Ok(()),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use ndarray::array;
+    use proptest::prelude::*;
+
+    use super::*;
+
+    #[test]
+    fn tables_as_people_save_them_read_as_the_clean_one() {
+        for text in [
+            "1.5,2,-3e2\n4,5.25,6\n",
+            "\u{feff}1.5, 2, -3e2\r\n\r\n4, 5.25, 6,\r\n,,\r\n",
+            "Hot fire 12\nRate;1000\n\nP1;P2;P3\nbar;bar;bar\n1,5;2;-300\n4;5,25;6\n",
+            "# made by hand\n  1.5   2 -300\n  4 5.25    6\n",
+            "T1\tT (K)\tT_3\n1.5\t2\t-300\n4\t5.25\t6",
+            ",0,1,2\n0,1.5,2,-300\n1,4,5.25,6\n",
+            "\"a\",\"Time (ms)\",\"b\",\"c\"\n\"1.5\",0.1,2,-300\n4,0.2,5.25,6\n",
+            "# time,a,b,c\n0,1.5,2,-300\n1,4,5.25,6\n",
+            "time,0,120,240\n0,1.5,2,-300\n1,4,5.25,6\n",
+            "Timestamp,a,b,c\n2024-05-01 10:00:00,1.5,2,-300\n2024-05-01 10:00:01,4,5.25,6\n",
+        ] {
+            let table = read(text.as_bytes()).unwrap_or_else(|error| panic!("{text:?}: {error}"));
+            assert_eq!(table.values, array![[1.5, 2.0, -300.0], [4.0, 5.25, 6.0]], "{text:?}");
+        }
+    }
+
+    #[test]
+    fn a_time_column_gives_seconds_and_gaps_are_nan() {
+        let table = read(b"t [ms],a,b\n2,1,\n4,NA,3\n").unwrap();
+        assert_eq!(table.times, Some(vec![0.002, 0.004]));
+        assert_eq!(table.values.mapv(f64::is_nan), array![[false, true], [true, false]]);
+    }
+
+    #[test]
+    fn faults_are_named_with_their_line() {
+        for (text, cause) in [
+            ("1,2,3\n4,5\n6,7,8\n", "line 2 has 2 columns"),
+            ("1,2\n3,4,5\n6,7,8\n", "line 1 has 2 columns"),
+            ("1,2x,3\n4,5,6\n", "line 1, column 2"),
+            ("a,b\n1,2\n3,oops\n", "line 3, column 2"),
+            ("1.5;1,200\n2.5;1,300\n", "ambiguous"),
+            ("time,a\n0,1\n1,1\n2,1\n9,1\n", "unevenly spaced"),
+            ("just words\n", "not HDF5"),
+        ] {
+            let message = read(text.as_bytes()).unwrap_err().to_string();
+            assert!(message.contains(cause), "{text:?}: {message}");
+        }
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: proptest::test_runner::RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::default() })]
+
+        #[test]
+        fn any_table_survives_any_separator(
+            rows in prop::collection::vec(prop::array::uniform4(-1e9..1e9f64), 1..20),
+            separator in prop::sample::select(vec![",", ";", "\t", "  ", ", "]),
+        ) {
+            let lines = rows.iter().map(|row| row.map(|value| value.to_string()).join(separator));
+            let table = read(lines.collect::<Vec<_>>().join("\n").as_bytes()).unwrap();
+            prop_assert_eq!(table.values, Array2::from(rows));
+        }
+
+        #[test]
+        fn no_text_panics(text in "[0-9a-c,;.#%\"tµ: \t\r\n-]{0,80}") {
+            if let Ok(table) = read(text.as_bytes()) {
+                prop_assert!(table.values.len() <= text.len());
+            }
+        }
+    }
+}

@@ -1,0 +1,142 @@
+//! One run as a kernel sees it: derived constants, what each cell is fed, and the first state.
+
+use std::f64::consts::TAU;
+
+use super::Params;
+use crate::error::{Result, ensure};
+
+/// A run to make.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Case {
+    /// The model, the grid and the clock.
+    pub params: Params,
+    /// Conserved (ρ, ρu, E, ρz) for each cell at t = 0, in place of the standard start.
+    pub start: Option<Vec<[f64; 4]>>,
+    /// With `false`, injection, exhaust, mixing and reaction are off: plain Euler equations.
+    pub sources: bool,
+}
+
+impl From<Params> for Case {
+    fn from(params: Params) -> Self {
+        Self { params, start: None, sources: true }
+    }
+}
+
+macro_rules! constants {
+    ($($(#[$doc:meta])* $name:ident,)+) => {
+        /// The parameters in the form that the scheme uses. Matches the WGSL struct.
+        #[derive(Clone, Copy, Debug)]
+        #[repr(C)]
+        pub(super) struct Constants<T> {
+            $($(#[$doc])* pub $name: T,)+
+        }
+
+        impl Constants<f64> {
+            #[cfg(test)]
+            pub(super) const NAMES: &[&str] = &[$(stringify!($name),)+];
+
+            pub(super) fn to_words(self) -> impl Iterator<Item = f32> {
+                [$(self.$name as f32,)+].into_iter()
+            }
+
+            #[inline(always)]
+            pub(super) fn splat<V: crate::simd::Lanes>(&self, lanes: V) -> Constants<V> {
+                Constants { $($name: lanes.constant(self.$name),)+ }
+            }
+        }
+    };
+}
+
+constants! {
+    gamma,
+    gamma_less_one,
+    /// α, the choked mass flux.
+    outflow,
+    /// α / (γ − 1).
+    outflow_heat,
+    /// 1 / (1 − r), where r is the pressure below which the injector chokes.
+    blocking,
+    da,
+    ea,
+    ea_over_t_ign,
+    hv,
+    s,
+    /// hv (γ − 1) Ea: how strongly burning speeds itself up.
+    runaway,
+    cells_per_length,
+    /// 1 / (CFL · Δx).
+    courant_rate,
+    /// 1 / θ.
+    stiffness_rate,
+    feed_frequency,
+}
+
+impl Case {
+    pub(super) fn validate(&self) -> Result<()> {
+        self.params.validate()?;
+        if let Some(start) = &self.start {
+            let cells = self.params.cells;
+            ensure!(
+                start.len() == cells,
+                "the starting state has {} cells, but cells is {cells}",
+                start.len()
+            );
+        }
+        Ok(())
+    }
+
+    pub(super) fn constants(&self) -> Constants<f64> {
+        let p = &self.params;
+        let on = f64::from(u8::from(self.sources));
+        let choked = 2.0 / (p.gamma + 1.0);
+        let outflow = on * p.gamma.sqrt() * choked.powf((p.gamma + 1.0) / (2.0 * (p.gamma - 1.0)));
+        Constants {
+            gamma: p.gamma,
+            gamma_less_one: p.gamma - 1.0,
+            outflow,
+            outflow_heat: outflow / (p.gamma - 1.0),
+            blocking: 1.0 / (1.0 - choked.powf(p.gamma / (p.gamma - 1.0))),
+            da: on * p.da,
+            ea: p.ea,
+            ea_over_t_ign: p.ea / p.t_ign,
+            hv: p.hv,
+            s: on * p.s,
+            runaway: p.hv * (p.gamma - 1.0) * p.ea,
+            cells_per_length: 1.0 / p.dx(),
+            courant_rate: 1.0 / (p.cfl * p.dx()),
+            stiffness_rate: 1.0 / p.theta,
+            feed_frequency: if p.feed_depth > 0.0 { 1.0 / p.feed_period } else { 0.0 },
+        }
+    }
+
+    /// Per cell: the spark's rate, then the injector area's mean, cosine and sine parts.
+    pub(super) fn sites(&self) -> impl Iterator<Item = [f64; 4]> {
+        // Stepping the feed's phase by the golden angle keeps it from forming a travelling pattern
+        // that fits the ring.
+        const GOLDEN_ANGLE: f64 = 2.399_963_229_728_653;
+        let p = &self.params;
+        let depth = if p.injectors > 0 { p.injector_depth } else { 0.0 };
+        self.centres().map(move |turn| {
+            let spark = if turn * p.length < p.spark_width { p.spark_rate } else { 0.0 };
+            let injector = turn * p.injectors as f64;
+            let area = p.area_ratio * (1.0 - depth * (TAU * injector).cos());
+            let (sin, cos) = (GOLDEN_ANGLE * injector.floor()).sin_cos();
+            [spark, area, area * p.feed_depth * cos, area * p.feed_depth * sin]
+        })
+    }
+
+    pub(super) fn first_state(&self) -> Vec<[f64; 4]> {
+        let p = &self.params;
+        let at_rest = |turn: f64| {
+            let progress = 0.5 + 0.5 * (TAU * p.start_periods as f64 * turn).sin();
+            [1.0, 0.0, 1.0 / (p.gamma - 1.0), progress]
+        };
+        self.start.clone().unwrap_or_else(|| self.centres().map(at_rest).collect())
+    }
+
+    /// The cells' centres, as fractions of the ring.
+    fn centres(&self) -> impl Iterator<Item = f64> + use<> {
+        let cells = self.params.cells;
+        (0..cells).map(move |cell| (cell as f64 + 0.5) / cells as f64)
+    }
+}

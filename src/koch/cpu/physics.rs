@@ -1,0 +1,209 @@
+//! The Koch model at one vector of cells or interfaces. Twin: `shaders/koch/physics.wgsl`.
+//!
+//! Nothing here may use a closure or an array's `map`: those are not always inlined, and would then
+//! lose the instruction set.
+
+use std::ops::{Add, Sub};
+
+use crate::koch::case::Constants;
+use crate::simd::Lanes;
+
+/// WGSL's `vec4f`. As a state it is (ρ, ρu, E, ρz).
+#[derive(Clone, Copy)]
+pub(super) struct Vec4<V> {
+    pub x: V,
+    pub y: V,
+    pub z: V,
+    pub w: V,
+}
+
+impl<V: Lanes> Add for Vec4<V> {
+    type Output = Self;
+    #[inline(always)]
+    fn add(self, o: Self) -> Self {
+        Self { x: self.x + o.x, y: self.y + o.y, z: self.z + o.z, w: self.w + o.w }
+    }
+}
+
+impl<V: Lanes> Sub for Vec4<V> {
+    type Output = Self;
+    #[inline(always)]
+    fn sub(self, o: Self) -> Self {
+        Self { x: self.x - o.x, y: self.y - o.y, z: self.z - o.z, w: self.w - o.w }
+    }
+}
+
+impl<V: Lanes> Vec4<V> {
+    #[inline(always)]
+    pub(super) fn scaled(self, k: V) -> Self {
+        Self { x: self.x * k, y: self.y * k, z: self.z * k, w: self.w * k }
+    }
+
+    /// `self + k * o`.
+    #[inline(always)]
+    pub(super) fn plus(self, k: V, o: Self) -> Self {
+        Self {
+            x: o.x.mul_add(k, self.x),
+            y: o.y.mul_add(k, self.y),
+            z: o.z.mul_add(k, self.z),
+            w: o.w.mul_add(k, self.w),
+        }
+    }
+
+    #[inline(always)]
+    pub(super) fn dot(self, o: Self) -> V {
+        self.w.mul_add(o.w, self.z.mul_add(o.z, self.y.mul_add(o.y, self.x * o.x)))
+    }
+
+    #[inline(always)]
+    pub(super) fn select(mask: V::Mask, a: Self, b: Self) -> Self {
+        Self {
+            x: V::select(mask, a.x, b.x),
+            y: V::select(mask, a.y, b.y),
+            z: V::select(mask, a.z, b.z),
+            w: V::select(mask, a.w, b.w),
+        }
+    }
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct Forcing<V> {
+    pub spark: V,
+    pub area: V,
+    pub running: V,
+}
+
+struct Gas<V> {
+    velocity: V,
+    pressure: V,
+    temperature: V,
+    inverse_density: V,
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct Side<V> {
+    pub q: Vec4<V>,
+    pub velocity: V,
+    pub pressure: V,
+    pub sound: V,
+    pub root_density: V,
+    pub inverse_density: V,
+}
+
+pub(super) struct Fan<V> {
+    pub waves: [Vec4<V>; 3],
+    pub speeds: [V; 3],
+}
+
+const REACTION_THRESHOLD: f64 = 1.01;
+
+#[inline(always)]
+fn gas<V: Lanes>(c: &Constants<V>, q: Vec4<V>) -> Gas<V> {
+    let inverse_density = q.x.recip();
+    let velocity = q.y * inverse_density;
+    let pressure = c.gamma_less_one * (q.y * -0.5).mul_add(velocity, q.z);
+    Gas { velocity, pressure, temperature: pressure * inverse_density, inverse_density }
+}
+
+#[inline(always)]
+pub(super) fn side<V: Lanes>(c: &Constants<V>, q: Vec4<V>) -> Side<V> {
+    let Gas { velocity, pressure, temperature, inverse_density } = gas(c, q);
+    Side {
+        q,
+        velocity,
+        pressure,
+        sound: (c.gamma * temperature).sqrt(),
+        root_density: q.x.sqrt(),
+        inverse_density,
+    }
+}
+
+#[inline(always)]
+fn burn_rate<V: Lanes>(c: &Constants<V>, f: Forcing<V>, temperature: V, coldness: V) -> V {
+    let arrhenius = (-c.ea).mul_add(coldness, c.ea_over_t_ign).exp();
+    let lit = V::select(
+        temperature.above(c.da.constant(REACTION_THRESHOLD)),
+        f.running,
+        c.da.constant(0.0),
+    );
+    c.da * lit.mul_add(arrhenius, f.spark)
+}
+
+#[inline(always)]
+pub(super) fn step_rate<V: Lanes>(c: &Constants<V>, f: Forcing<V>, s: Side<V>) -> V {
+    let temperature = s.pressure * s.inverse_density;
+    let coldness = s.q.x / s.pressure;
+    let fresh = (s.q.x - s.q.w).abs() * s.inverse_density;
+    let runaway = (c.runaway * fresh * (coldness * coldness)).max(fresh.constant(1.0));
+    let chemistry = burn_rate(c, f, temperature, coldness) * (c.stiffness_rate * runaway);
+    (c.courant_rate * (s.velocity.abs() + s.sound)).max(chemistry)
+}
+
+#[inline(always)]
+pub(super) fn is_physical<V: Lanes>(s: Side<V>) -> V::Mask {
+    let (zero, infinity) = (s.sound.constant(0.0), s.sound.constant(f64::INFINITY));
+    s.q.x.above(zero)
+        & s.pressure.above(zero)
+        & infinity.above((s.q.x + s.q.y + s.q.z + s.q.w).abs())
+}
+
+#[inline(always)]
+fn star_state<V: Lanes>(s: Side<V>, speed: V, mass_flux: V, contact: V) -> Vec4<V> {
+    let squeeze = (speed - contact).recip();
+    let ratio = (speed - s.velocity) * squeeze;
+    let density = mass_flux * squeeze;
+    let momentum = density * contact;
+    let work = (contact - s.velocity) * s.pressure.mul_add(squeeze, momentum);
+    Vec4 { x: density, y: momentum, z: ratio.mul_add(s.q.z, work), w: ratio * s.q.w }
+}
+
+#[inline(always)]
+pub(super) fn hllc<V: Lanes>(c: &Constants<V>, l: Side<V>, r: Side<V>) -> Fan<V> {
+    let weight = l.root_density / (l.root_density + r.root_density);
+    let enthalpy_l = (l.q.z + l.pressure) * l.inverse_density;
+    let enthalpy_r = (r.q.z + r.pressure) * r.inverse_density;
+    let velocity = weight.mul_add(l.velocity - r.velocity, r.velocity);
+    let enthalpy = weight.mul_add(enthalpy_l - enthalpy_r, enthalpy_r);
+    let sound = (c.gamma_less_one * (velocity * -0.5).mul_add(velocity, enthalpy)).sqrt();
+
+    let slow = (velocity - sound).min(l.velocity - l.sound);
+    let fast = (velocity + sound).max(r.velocity + r.sound);
+    let mass_l = l.q.x * (slow - l.velocity);
+    let mass_r = r.q.x * (fast - r.velocity);
+    let push = (-mass_r).mul_add(r.velocity, mass_l.mul_add(l.velocity, r.pressure - l.pressure));
+    let contact = push / (mass_l - mass_r);
+
+    let star_l = star_state(l, slow, mass_l, contact);
+    let star_r = star_state(r, fast, mass_r, contact);
+    Fan { waves: [star_l - l.q, star_r - star_l, r.q - star_r], speeds: [slow, contact, fast] }
+}
+
+#[inline(always)]
+pub(super) fn euler_flux<V: Lanes>(q: Vec4<V>, velocity: V, pressure: V) -> Vec4<V> {
+    Vec4 {
+        x: q.y,
+        y: q.y.mul_add(velocity, pressure),
+        z: (q.z + pressure) * velocity,
+        w: q.w * velocity,
+    }
+}
+
+#[inline(always)]
+pub(super) fn wave_share<V: Lanes>(wave: Vec4<V>, upwind: Vec4<V>, speed: V, nu: V) -> V {
+    let limiter = (upwind.dot(wave) / wave.dot(wave).max(nu.constant(1e-30))).saturate();
+    let correction = speed.abs() * (nu * -0.5).mul_add(speed.abs(), nu.constant(0.5));
+    correction.mul_add(limiter, speed.min(nu.constant(0.0)))
+}
+
+#[inline(always)]
+pub(super) fn sources<V: Lanes>(c: &Constants<V>, f: Forcing<V>, q: Vec4<V>) -> Vec4<V> {
+    let g = gas(c, q);
+    let injector = (-g.pressure).mul_add(c.blocking, c.blocking).saturate();
+    let inflow = injector * f.area;
+    let exhaust = (g.pressure * q.x).sqrt();
+    let burning = burn_rate(c, f, g.temperature, q.x / g.pressure) * (q.x - q.w);
+    let mass = c.outflow * (inflow - exhaust);
+    let energy = c.hv.mul_add(burning, c.outflow_heat * (-g.temperature).mul_add(exhaust, inflow));
+    let dilution = (-(f.running * c.s)).mul_add(injector, mass * g.inverse_density);
+    Vec4 { x: mass, y: mass.constant(0.0), z: energy, w: q.w.mul_add(dilution, burning) }
+}

@@ -1,0 +1,89 @@
+//! The structs that the host shares with `shaders/koch/`. A test compares them with naga's layout.
+
+use bytemuck::{Pod, Zeroable};
+use rustfft::num_complex::Complex;
+
+use crate::koch::summary::{MAX_MODES, SummarySums, mode_count};
+use crate::koch::{Status, schedule};
+use crate::ring::modes::{self, RingSums};
+
+macro_rules! shared {
+    ($(struct $name:ident { $($field:ident: $kind:ty),+ $(,)? })+) => {
+        $(
+            #[derive(Clone, Copy, Debug, Pod, Zeroable)]
+            #[repr(C)]
+            pub(super) struct $name { $(pub $field: $kind,)+ }
+        )+
+
+        #[cfg(test)]
+        pub(super) fn assert_layouts_match(module: &naga::Module) {$(
+            let offsets = vec![$((stringify!($field).to_owned(), std::mem::offset_of!($name, $field)),)+];
+            assert_eq!(crate::device::testing::layout(module, stringify!($name)), (size_of::<$name>(), offsets));
+        )+}
+    };
+}
+
+shared! {
+    struct Job { budget: u32, segment_count: u32, first_frame: u32, end_frame: u32, frame_count: u32, fixed_dt: f32 }
+    struct Clock { segment: u32, offset: f32, frame: u32, steps: u32, step_limit: u32, status: u32, dispatches: u32 }
+    struct Segment { start: f32, span: f32, spark: f32, running: f32, sampled: u32 }
+    struct Frame { segment: u32, offset: f32 }
+    struct ModeSums { re: f32, im: f32, total_re: f32, total_im: f32, amplitude: f32, power: f32, change: f32, spin: f32, phase: f32 }
+    struct Summary {
+        samples: u32, temperature: f32, pressure: f32, peak_temperature: f32, peak_pressure: f32, variance: f32,
+        modes: [ModeSums; MAX_MODES],
+    }
+}
+
+impl Clock {
+    pub(super) fn is_running(&self) -> bool {
+        self.status == 0
+    }
+
+    /// `None` while the run has steps left to take.
+    pub(super) fn outcome(&self) -> Option<Status> {
+        match self.status {
+            1 => Some(Status::Ok),
+            2 => Some(Status::Failed),
+            3 => Some(Status::OutOfSteps),
+            _ => None,
+        }
+    }
+}
+
+impl From<&schedule::Segment> for Segment {
+    fn from(segment: &schedule::Segment) -> Self {
+        Self {
+            start: segment.start as f32,
+            span: segment.span as f32,
+            spark: u8::from(segment.spark).into(),
+            running: u8::from(segment.running).into(),
+            sampled: segment.sampled.into(),
+        }
+    }
+}
+
+impl Summary {
+    pub(super) fn widen(&self, cells: usize) -> SummarySums {
+        let modes = self.modes[..mode_count(cells)].iter().map(|mode| modes::ModeSums {
+            last: Complex::new(mode.re.into(), mode.im.into()),
+            total: Complex::new(mode.total_re.into(), mode.total_im.into()),
+            amplitude: mode.amplitude.into(),
+            power: mode.power.into(),
+            change: mode.change.into(),
+            spin: mode.spin.into(),
+            phase: mode.phase.into(),
+        });
+        SummarySums {
+            temperature: RingSums {
+                samples: self.samples as usize,
+                mean: self.temperature.into(),
+                variance: self.variance.into(),
+                modes: modes.collect(),
+            },
+            pressure: self.pressure.into(),
+            peak_temperature: self.peak_temperature.into(),
+            peak_pressure: self.peak_pressure.into(),
+        }
+    }
+}

@@ -1,0 +1,297 @@
+//! The GPU solver: uploads a batch, and dispatches bounded bursts of steps until every run ends.
+
+mod layout;
+
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use bytemuck::Zeroable;
+
+use self::layout::{Clock, Frame, Job, Segment, Summary};
+use super::run::Recorder;
+use super::schedule::Schedule;
+use super::summary::MAX_MODES;
+use super::{Case, Quantity, Run};
+use crate::device::{Gpu, Shader};
+use crate::error::{Error, Result};
+
+/// WebGPU guarantees 256 lanes and 16 KiB. A lane takes 64 bytes, and the clock a few more.
+const MAX_LANES: usize = 224;
+/// Enough runs to fill the largest GPUs.
+const MAX_RUNS: usize = 8192;
+const STATE_BYTES: usize = size_of::<[f32; 4]>();
+/// The most that a batch keeps in any one buffer. WebGPU guarantees twice this.
+const BUFFER_BYTES: usize = 64 << 20;
+
+/// Far below the 2 s after which Windows resets a GPU, and short enough to keep a desktop smooth.
+const TARGET_DISPATCH: Duration = Duration::from_millis(100);
+/// Loop iterations in one dispatch. Some drivers silently end every loop after 65,535, and the
+/// budget can be overrun by one step, one sample and a window's frames.
+const BUDGETS: std::ops::RangeInclusive<f64> = 8.0..=16_384.0;
+const FIRST_BUDGET: f64 = 64.0;
+/// Frame rows that a lane may write in one dispatch, in tiles.
+const MAX_FRAME_WORK: usize = 4096;
+
+fn shader(cells: usize) -> Shader {
+    let (storage, lanes) = if cells <= MAX_LANES {
+        (include_str!("../../../shaders/koch/resident.wgsl"), cells.next_multiple_of(32))
+    } else {
+        (include_str!("../../../shaders/koch/tiled.wgsl"), MAX_LANES)
+    };
+    Shader {
+        files: vec![
+            include_str!("../../../shaders/koch/physics.wgsl"),
+            include_str!("../../../shaders/koch/observe.wgsl"),
+            include_str!("../../../shaders/koch/driver.wgsl"),
+            storage,
+        ],
+        entry: "advance",
+        sizes: vec![("CELLS", cells), ("LANES", lanes), ("MODES", MAX_MODES)],
+    }
+}
+
+/// The tiled driver keeps two copies of each state.
+fn state_copies(cells: usize) -> usize {
+    if cells <= MAX_LANES { 1 } else { 2 }
+}
+
+#[derive(Debug)]
+pub(super) struct GpuSolver {
+    pub gpu: Arc<Gpu>,
+    /// One pipeline for each ring size seen.
+    pipelines: HashMap<usize, wgpu::ComputePipeline>,
+}
+
+impl GpuSolver {
+    pub(super) fn new(gpu: Arc<Gpu>) -> Self {
+        Self { gpu, pipelines: HashMap::new() }
+    }
+
+    /// The most runs that one call of [`Self::solve`] takes.
+    pub(super) fn batch_limit(cells: usize) -> usize {
+        (BUFFER_BYTES / (state_copies(cells) * cells * STATE_BYTES)).min(MAX_RUNS)
+    }
+
+    /// Runs cases that share `schedule` and a ring size.
+    pub(super) fn solve(
+        &mut self,
+        cases: &[Case],
+        schedule: &Schedule,
+        save: &[Quantity],
+    ) -> Result<Vec<Run>> {
+        let cells = cases[0].params.cells;
+        if !self.pipelines.contains_key(&cells) {
+            self.pipelines.insert(cells, self.gpu.pipeline(&shader(cells))?);
+        }
+        let mut batch = Batch::upload(&self.gpu, &self.pipelines[&cells], cases, schedule);
+        let mut recorders: Vec<_> =
+            cases.iter().map(|case| Recorder::new(case, schedule, save)).collect();
+
+        let mut first = 0;
+        let clocks = loop {
+            let window = first..(first + batch.frame_window).min(schedule.frames.len());
+            let clocks = batch.advance(&window)?;
+            if !window.is_empty() {
+                let frames: Vec<[f32; 4]> = self.gpu.download(&batch.frames)?;
+                let per_run = frames.chunks(window.len() * cells);
+                for ((recorder, clock), rows) in recorders.iter_mut().zip(&clocks).zip(per_run) {
+                    for (frame, row) in (first..clock.frame as usize).zip(rows.chunks(cells)) {
+                        recorder.record(frame, |cell| row[cell].map(f64::from));
+                    }
+                }
+            }
+            first = window.end;
+            if first == schedule.frames.len()
+                || clocks.iter().all(|clock| clock.outcome().is_some())
+            {
+                break clocks;
+            }
+        };
+
+        let summaries: Vec<Summary> = self.gpu.download(&batch.summaries)?;
+        let finish = |((recorder, clock), summary): ((Recorder, Clock), Summary)| {
+            let status =
+                clock.outcome().ok_or_else(|| Error::device("the GPU left a run unfinished"))?;
+            let time = schedule.time(clock.segment as usize, clock.offset.into());
+            Ok(recorder.finish(status, clock.steps, time, &summary.widen(cells)))
+        };
+        recorders.into_iter().zip(clocks).zip(summaries).map(finish).collect()
+    }
+}
+
+/// A batch's buffers on the device.
+struct Batch<'a> {
+    gpu: &'a Gpu,
+    pipeline: &'a wgpu::ComputePipeline,
+    schedule: &'a Schedule,
+    bindings: wgpu::BindGroup,
+    job: wgpu::Buffer,
+    clocks: wgpu::Buffer,
+    frames: wgpu::Buffer,
+    summaries: wgpu::Buffer,
+    runs: u32,
+    /// The frames of each run that `frames` holds.
+    frame_window: usize,
+    budget: f64,
+    dispatches: u32,
+}
+
+impl<'a> Batch<'a> {
+    fn upload(
+        gpu: &'a Gpu,
+        pipeline: &'a wgpu::ComputePipeline,
+        cases: &[Case],
+        schedule: &'a Schedule,
+    ) -> Self {
+        let cells = cases[0].params.cells;
+        let narrow = |four: [f64; 4]| four.map(|value| value as f32);
+        let constants: Vec<f32> =
+            cases.iter().flat_map(|case| case.constants().to_words()).collect();
+        let sites: Vec<_> = cases.iter().flat_map(Case::sites).map(narrow).collect();
+        let states: Vec<_> = cases
+            .iter()
+            .flat_map(|case| case.first_state().repeat(state_copies(cells)))
+            .map(narrow)
+            .collect();
+        let clocks: Vec<_> = cases
+            .iter()
+            .map(|case| Clock { step_limit: case.params.step_limit(), ..Clock::zeroed() })
+            .collect();
+        let segments: Vec<Segment> = schedule.segments.iter().map(Segment::from).collect();
+        let times = schedule
+            .frames
+            .iter()
+            .map(|&(segment, offset)| Frame { segment: segment as u32, offset: offset as f32 });
+        // A binding may not be empty.
+        let frame_times: Vec<_> = times.chain([Frame::zeroed()]).collect();
+
+        let row_bytes = cases.len() * cells * STATE_BYTES;
+        let frame_window = (BUFFER_BYTES / row_bytes)
+            .min(MAX_FRAME_WORK / cells.div_ceil(MAX_LANES))
+            .min(schedule.frames.len());
+        let buffers = [
+            gpu.zeroed(size_of::<Job>().next_multiple_of(16)),
+            gpu.upload(&constants),
+            gpu.upload(&segments),
+            gpu.upload(&frame_times),
+            gpu.upload(&sites),
+            gpu.upload(&clocks),
+            gpu.upload(&states),
+            gpu.zeroed((frame_window * row_bytes).max(STATE_BYTES)),
+            gpu.zeroed(cases.len() * size_of::<Summary>()),
+        ];
+        let entries: Vec<_> = (0..)
+            .zip(&buffers)
+            .map(|(binding, buffer)| wgpu::BindGroupEntry {
+                binding,
+                resource: buffer.as_entire_binding(),
+            })
+            .collect();
+        let layout = pipeline.get_bind_group_layout(0);
+        let bindings = gpu.device.create_bind_group(&wgpu::BindGroupDescriptor {
+            label: None,
+            layout: &layout,
+            entries: &entries,
+        });
+        let [job, _, _, _, _, clocks, _, frames, summaries] = buffers;
+        let runs = cases.len() as u32;
+        Self {
+            gpu,
+            pipeline,
+            schedule,
+            bindings,
+            job,
+            clocks,
+            frames,
+            summaries,
+            runs,
+            frame_window,
+            budget: FIRST_BUDGET,
+            dispatches: 0,
+        }
+    }
+
+    /// Dispatches until every run has ended, or needs a frame past `window`.
+    fn advance(&mut self, window: &std::ops::Range<usize>) -> Result<Vec<Clock>> {
+        loop {
+            let job = Job {
+                budget: self.budget as u32,
+                segment_count: self.schedule.segments.len() as u32,
+                first_frame: window.start as u32,
+                end_frame: window.end as u32,
+                frame_count: self.schedule.frames.len() as u32,
+                fixed_dt: self.schedule.fixed_dt.unwrap_or(0.0) as f32,
+            };
+            let started = Instant::now();
+            let clocks = self.dispatch(&job)?;
+            if !clocks.iter().any(Clock::is_running) {
+                return Ok(clocks);
+            }
+            let growth = TARGET_DISPATCH.div_duration_f64(started.elapsed()).min(4.0);
+            self.budget = (self.budget * growth).clamp(*BUDGETS.start(), *BUDGETS.end());
+        }
+    }
+
+    fn dispatch(&mut self, job: &Job) -> Result<Vec<Clock>> {
+        self.gpu.queue.write_buffer(&self.job, 0, bytemuck::bytes_of(job));
+        let mut encoder = self.gpu.device.create_command_encoder(&Default::default());
+        {
+            let mut pass = encoder.begin_compute_pass(&Default::default());
+            pass.set_pipeline(self.pipeline);
+            pass.set_bind_group(0, &self.bindings, &[]);
+            pass.dispatch_workgroups(self.runs, 1, 1);
+        }
+        self.gpu.queue.submit([encoder.finish()]);
+        self.dispatches += 1;
+
+        let clocks: Vec<Clock> = self.gpu.download(&self.clocks)?;
+        if clocks.iter().any(|clock| clock.dispatches != self.dispatches) {
+            return Err(Error::device(
+                "the GPU dropped a dispatch; its driver may have been reset",
+            ));
+        }
+        Ok(clocks)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::device::{Device, DeviceChoice, testing};
+    use crate::koch::case::Constants;
+    use crate::koch::{Params, Solver};
+
+    #[test]
+    fn both_drivers_translate_and_match_the_hosts_layouts() {
+        for cells in [16, 100, MAX_LANES, MAX_LANES + 1, crate::koch::MAX_CELLS] {
+            let module = testing::validate_and_translate(&shader(cells));
+            layout::assert_layouts_match(&module);
+            let offsets = Constants::NAMES
+                .iter()
+                .enumerate()
+                .map(|(index, name)| (name.to_string(), 4 * index));
+            assert_eq!(
+                testing::layout(&module, "Constants"),
+                (size_of::<Constants<f32>>(), offsets.collect())
+            );
+
+            let shared = module
+                .global_variables
+                .iter()
+                .filter(|(_, global)| global.space == naga::AddressSpace::WorkGroup);
+            let bytes: u32 =
+                shared.map(|(_, global)| module.types[global.ty].inner.size(module.to_ctx())).sum();
+            assert!(bytes <= wgpu::Limits::default().max_compute_workgroup_storage_size);
+        }
+    }
+
+    #[test]
+    fn a_lost_device_is_an_error() {
+        let device = Device::open(DeviceChoice::Gpu).unwrap();
+        let Device::Gpu(gpu) = &device else { panic!("asked for a GPU") };
+        gpu.device.destroy();
+        let error = Solver::new(&device).simulate(Params::default()).unwrap_err();
+        assert!(matches!(error, Error::Device(_)), "{error}");
+    }
+}

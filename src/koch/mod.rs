@@ -1,0 +1,20 @@
+//! The Koch model of a rotating detonation engine: reactive Euler equations on a ring.
+//!
+//! [`Solver`] makes runs from [`Params`] on any device, and [`Sweep`] maps a grid of them.
+
+mod case;
+mod cpu;
+mod gpu;
+mod params;
+mod run;
+mod schedule;
+mod solver;
+mod summary;
+mod sweep;
+
+pub use case::Case;
+pub use params::{MAX_CELLS, Params};
+pub use run::{Quantity, Run, Status};
+pub use solver::{Precision, Solver};
+pub use summary::Summary;
+pub use sweep::{Axis, MAX_RUNS, Sweep};

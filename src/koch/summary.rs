@@ -1,0 +1,100 @@
+//! A run's diagnostics: summed on its device as it goes, and read on the host.
+
+use super::{Params, Quantity};
+use crate::ring::modes::{ModeSums, RingSums};
+use crate::ring::{Regime, RingFft};
+
+/// The wavenumbers that the diagnostics follow, and so the most waves that they can count.
+pub(super) const MAX_MODES: usize = 32;
+
+/// What a run did over the last sixth of its time.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Summary {
+    /// The kind of motion.
+    pub regime: Regime,
+    /// The number of waves; 0 unless they rotate.
+    pub wave_count: usize,
+    /// Their speed, positive toward larger x; 0 unless they rotate.
+    pub wave_speed: f64,
+    /// The leading Fourier mode's amplitude: its standard deviation over its mean.
+    pub modulation: f64,
+    /// The mean over time and around the ring.
+    pub mean_temperature: f64,
+    /// The highest value in any sample.
+    pub peak_temperature: f64,
+    /// The mean over time and around the ring.
+    pub mean_pressure: f64,
+    /// The highest value in any sample.
+    pub peak_pressure: f64,
+}
+
+/// Running sums over the samples. The twin of `Summary` in `shaders/koch/observe.wgsl`.
+#[derive(Clone, Debug)]
+pub(super) struct SummarySums {
+    pub temperature: RingSums,
+    pub pressure: f64,
+    pub peak_temperature: f64,
+    pub peak_pressure: f64,
+}
+
+/// The wavenumbers followed on a ring. The Nyquist mode has no phase, so it is left out.
+pub(super) fn mode_count(cells: usize) -> usize {
+    ((cells - 1) / 2).min(MAX_MODES)
+}
+
+impl SummarySums {
+    pub(super) fn summarise(&self, params: &Params, sample_interval: f64) -> Summary {
+        let samples = self.temperature.samples as f64;
+        let waves = self.temperature.classify();
+        Summary {
+            regime: waves.regime,
+            wave_count: waves.count,
+            wave_speed: waves.frequency * params.length / sample_interval,
+            modulation: waves.modulation,
+            mean_temperature: self.temperature.mean / samples,
+            peak_temperature: self.peak_temperature,
+            mean_pressure: self.pressure / samples,
+            peak_pressure: self.peak_pressure,
+        }
+    }
+}
+
+/// Takes the samples of a run on the CPU.
+pub(super) struct Observer {
+    pub sums: SummarySums,
+    gamma: f64,
+    fft: RingFft<f64>,
+    row: Vec<f64>,
+}
+
+impl Observer {
+    pub(super) fn new(params: &Params) -> Self {
+        let temperature = RingSums {
+            modes: vec![ModeSums::default(); mode_count(params.cells)],
+            ..RingSums::default()
+        };
+        Self {
+            sums: SummarySums {
+                temperature,
+                pressure: 0.0,
+                peak_temperature: 0.0,
+                peak_pressure: 0.0,
+            },
+            gamma: params.gamma,
+            fft: RingFft::new(params.cells),
+            row: vec![0.0; params.cells],
+        }
+    }
+
+    pub(super) fn observe(&mut self, state: impl Fn(usize) -> [f64; 4]) {
+        let share = 1.0 / self.row.len() as f64;
+        for (cell, temperature) in self.row.iter_mut().enumerate() {
+            let pressure = Quantity::Pressure.of(state(cell), self.gamma);
+            *temperature = Quantity::Temperature.of(state(cell), self.gamma);
+            self.sums.pressure += share * pressure;
+            self.sums.peak_pressure = self.sums.peak_pressure.max(pressure);
+            self.sums.peak_temperature = self.sums.peak_temperature.max(*temperature);
+        }
+        self.sums.temperature.add(&self.row, &mut self.fft);
+    }
+}

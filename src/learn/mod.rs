@@ -1,0 +1,29 @@
+//! Learning to rebuild the whole ring from a few sensors.
+//!
+//! A recipe takes [`Sensors`](crate::ring::Sensors) and never the true field, so it cannot see what
+//! it is scored on. It returns a [`Model`], which holds no device and can be used on any.
+
+mod layers;
+mod model;
+mod optimiser;
+pub mod paper;
+mod prior;
+mod scaling;
+mod weights;
+
+pub use model::{Model, Reconstruction};
+pub use prior::koch_prior;
+pub(crate) use weights::Weights;
+
+/// A finished round of training, for progress bars and curves.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Progress {
+    /// What is being trained.
+    pub stage: &'static str,
+    /// The rounds done in this stage.
+    pub done: usize,
+    /// The rounds that the stage has.
+    pub total: usize,
+    /// The last round's mean loss.
+    pub loss: f64,
+}

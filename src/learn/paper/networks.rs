@@ -1,0 +1,163 @@
+//! The paper's networks, with the sizes of its Table 4.
+
+use burn::module::{Module, Param};
+use burn::nn::{LayerNorm, LayerNormConfig};
+use burn::tensor::Tensor;
+use burn::tensor::activation::{leaky_relu, relu, softmax, softplus};
+use rand::rngs::StdRng;
+
+use super::windows::LAGS;
+use crate::learn::layers::{Builder, Lstm, Mlp};
+use crate::ops::{self, Matrix};
+
+const LATENT: usize = 32;
+/// The farthest that the deformation moves a value, in cells.
+const MAX_SHIFT: usize = 10;
+
+/// A two-layer LSTM's normalised last state (equations 2 and 16).
+#[derive(Module, Debug)]
+pub(super) struct Encoder {
+    lstm: Lstm,
+    norm: LayerNorm,
+}
+
+impl Encoder {
+    fn new(build: &mut Builder, inputs: usize) -> Self {
+        Self {
+            lstm: build.lstm(inputs, LATENT, 2),
+            norm: LayerNormConfig::new(LATENT).init(build.device),
+        }
+    }
+
+    pub(super) fn forward(&self, windows: Tensor<3>, dropout: Option<&mut StdRng>) -> Matrix {
+        self.norm.forward(self.lstm.last(windows, dropout))
+    }
+}
+
+/// The shallow recurrent decoder: a sensor history in, a ring out.
+#[derive(Module, Debug)]
+pub(super) struct Shred {
+    pub encoder: Encoder,
+    decoder: Mlp,
+}
+
+impl Shred {
+    pub(super) fn new(build: &mut Builder, sensors: usize, cells: usize) -> Self {
+        Self {
+            encoder: Encoder::new(build, sensors),
+            decoder: build.mlp(&[LATENT, 128, 128, cells]),
+        }
+    }
+
+    pub(super) fn decode(&self, latents: Matrix) -> Matrix {
+        self.decoder.forward(latents, relu)
+    }
+}
+
+fn leaky(values: Matrix) -> Matrix {
+    leaky_relu(values, 0.2)
+}
+
+/// The residual map between latent spaces (equation 3).
+#[derive(Module, Debug)]
+pub(super) struct Generator {
+    correction: Mlp,
+}
+
+impl Generator {
+    pub(super) fn new(build: &mut Builder) -> Self {
+        Self { correction: build.quiet_mlp(&[LATENT, 64, 64, LATENT]) }
+    }
+
+    pub(super) fn forward(&self, latents: Matrix) -> Matrix {
+        latents.clone() + self.correction.forward(latents, leaky)
+    }
+}
+
+/// The log-odds that a latent comes from the real sensors.
+#[derive(Module, Debug)]
+pub(super) struct Discriminator {
+    judge: Mlp,
+}
+
+impl Discriminator {
+    pub(super) fn new(build: &mut Builder) -> Self {
+        Self { judge: build.mlp(&[LATENT, 64, 64, 1]) }
+    }
+
+    pub(super) fn forward(&self, latents: Matrix) -> Matrix {
+        self.judge.forward(latents, leaky)
+    }
+}
+
+/// The low-frequency pathway (equations 29 to 31).
+#[derive(Module, Debug)]
+pub(super) struct LfNetwork {
+    pub shred: Shred,
+    pub generator: Generator,
+}
+
+impl LfNetwork {
+    pub(super) fn forward(&self, windows: Tensor<3>, cutoff: usize) -> Matrix {
+        let aligned = self.generator.forward(self.shred.encoder.forward(windows, None));
+        ops::low_pass(self.shred.decode(aligned), cutoff)
+    }
+}
+
+/// The high-frequency pathway (appendix D).
+#[derive(Module, Debug)]
+pub(super) struct HfNetwork {
+    main: Encoder,
+    all_lags: Lstm,
+    attention: Mlp,
+    decoder: Mlp,
+    shift: Mlp,
+    amplitude: Mlp,
+    gamma: Param<Matrix>,
+}
+
+impl HfNetwork {
+    pub(super) fn new(build: &mut Builder, sensors: usize, cells: usize) -> Self {
+        Self {
+            main: Encoder::new(build, 3 * sensors),
+            all_lags: build.lstm(3 * sensors, LATENT, 1),
+            attention: build.mlp(&[LATENT, 64, LAGS]),
+            decoder: build.mlp(&[LATENT, 128, 128, cells]),
+            shift: build.mlp(&[LATENT, 128, cells]),
+            amplitude: build.mlp(&[LATENT, 64, cells]),
+            gamma: Param::from_tensor(Matrix::full([1, 1], 0.5, build.device)),
+        }
+    }
+
+    /// Maps `[lag, batch, 3 · sensors]` embedded residuals to `[batch, cells]` corrections.
+    pub(super) fn forward(&self, embedded: Tensor<3>, dropout: Option<&mut StdRng>) -> Matrix {
+        let batch = embedded.dims()[1];
+        let summary = self.main.forward(embedded.clone(), dropout);
+        let attention = softmax(self.attention.forward(summary, Matrix::tanh), 1);
+        let weighted =
+            self.all_lags.forward(embedded, None) * attention.transpose().unsqueeze_dim(2);
+        let latents = weighted.sum_dim(0).reshape([batch, LATENT]);
+
+        let base = self.decoder.forward(latents.clone(), relu) * self.gamma.val();
+        let shift = self.shift.forward(latents.clone(), relu).tanh() * MAX_SHIFT as f32;
+        let amplitude = softplus(self.amplitude.forward(latents, relu), 1.0) * 0.5 + 0.5;
+        amplitude * ops::warp(base, shift, MAX_SHIFT)
+    }
+}
+
+/// What a saved model holds. The discriminator is needed only in training.
+#[derive(Module, Debug)]
+pub(super) struct Networks {
+    pub lf: LfNetwork,
+    pub hf: HfNetwork,
+}
+
+impl Networks {
+    pub(super) fn new(build: &mut Builder, sensors: usize, cells: usize) -> Self {
+        let lf = LfNetwork {
+            shred: Shred::new(build, sensors, cells),
+            generator: Generator::new(build),
+        };
+        Self { lf, hf: HfNetwork::new(build, sensors, cells) }
+    }
+}

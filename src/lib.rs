@@ -1,0 +1,36 @@
+//! Simulation and sparse-sensor reconstruction for rotating detonation engines.
+//!
+//! - [`koch`] solves the Koch model, one run or thousands at once, on a GPU or the CPU.
+//! - `learn` trains networks that rebuild the whole ring from a few sensors. It needs the default
+//!   feature of the same name.
+//! - [`ring`] holds the data that both work on, and scores an estimate against the truth.
+//! - [`io`] reads and writes files, [`report`] draws pictures, and [`workflow`] runs whole jobs.
+//!
+//! ```
+//! use cheap2rich::device::Device;
+//! use cheap2rich::koch::{Params, Quantity, Solver};
+//!
+//! let run = Solver::new(&Device::Cpu).simulate(Params { s: 0.05, ..Params::default() })?;
+//! let temperature = run.field(Quantity::Temperature).unwrap();
+//! let sensors = temperature.sample(&"0,50,170".parse()?);
+//! assert_eq!(sensors.readings().dim(), (1001, 3));
+//! # Ok::<(), cheap2rich::Error>(())
+//! ```
+#![warn(missing_docs)]
+
+pub mod device;
+mod error;
+pub mod io;
+pub mod koch;
+#[cfg(feature = "learn")]
+pub mod learn;
+#[cfg(feature = "learn")]
+mod ops;
+pub mod report;
+pub mod ring;
+mod simd;
+pub mod workflow;
+
+pub use error::{Error, Result};
+/// The array library in this crate's API.
+pub use ndarray;

@@ -1,0 +1,147 @@
+//! Runs a kernel on whichever backend holds its inputs.
+
+use burn::backend::{Flex, TensorMetadata};
+use burn::cubecl::prelude::{CubeCount, CubeDim, KernelId};
+use burn::cubecl::server::KernelArguments;
+use burn::tensor::{DType, Shape, TensorData};
+use burn_wgpu::{
+    CubeBackend, CubeTensor, KernelSource, SourceKernel, SourceTemplate, into_contiguous,
+};
+
+use super::Matrix;
+use crate::device::Shader;
+use crate::simd::Real;
+
+/// Lanes in a workgroup, for kernels with one invocation an item.
+const LANES: usize = 64;
+const MAX_GROUPS_A_SIDE: usize = 65_535;
+
+/// A shader and how many workgroups run it.
+pub(super) struct Dispatch {
+    pub shader: Shader,
+    lanes: usize,
+    groups: usize,
+}
+
+impl Dispatch {
+    /// One invocation for each of `items`.
+    pub(super) fn per_item(
+        file: &'static str,
+        entry: &'static str,
+        sizes: &[(&'static str, usize)],
+        items: usize,
+    ) -> Self {
+        Self::per_group(file, entry, sizes, LANES, items.div_ceil(LANES))
+    }
+
+    pub(super) fn per_group(
+        file: &'static str,
+        entry: &'static str,
+        sizes: &[(&'static str, usize)],
+        lanes: usize,
+        groups: usize,
+    ) -> Self {
+        let files = vec![include_str!("../../shaders/ops/grid.wgsl"), file];
+        Self {
+            shader: Shader { files, entry, sizes: [sizes, &[("LANES", lanes)]].concat() },
+            lanes,
+            groups,
+        }
+    }
+}
+
+/// A function from `I` matrices to `O`. The shader binds the inputs and then the outputs, in order.
+pub(super) trait Kernel<const I: usize, const O: usize> {
+    fn output_shapes(&self) -> [[usize; 2]; O];
+    fn dispatch(&self) -> Dispatch;
+    /// The shader's twin. Matrices are row-major, and the outputs start as zeros.
+    fn twin<T: Real>(&self, inputs: [&[T]; I], outputs: [&mut [T]; O]);
+
+    /// Runs the kernel, outside autodiff.
+    fn launch(&self, inputs: [&Matrix; I]) -> [Matrix; O] {
+        let inputs = inputs.map(|input| input.clone().inner());
+        match (is_on_cpu(&inputs[0]), inputs[0].dtype()) {
+            (true, DType::F64) => launch_twin::<f64, _, I, O>(self, inputs),
+            (true, _) => launch_twin::<f32, _, I, O>(self, inputs),
+            (false, _) => launch_shader(self.dispatch(), self.output_shapes(), inputs),
+        }
+    }
+}
+
+pub(super) fn is_on_cpu(matrix: &Matrix) -> bool {
+    matches!(matrix.device().inner().as_dispatch(), burn::backend::DispatchDevice::Flex(_))
+}
+
+fn launch_twin<T, K, const I: usize, const O: usize>(kernel: &K, inputs: [Matrix; I]) -> [Matrix; O]
+where
+    T: Real + burn::tensor::Element,
+    K: Kernel<I, O> + ?Sized,
+{
+    let (device, dtype) = (inputs[0].device(), inputs[0].dtype());
+    let inputs = inputs.map(|input| {
+        let input = input.try_into_primitive::<Flex>().expect("an op's inputs share a device");
+        if input.is_contiguous() { input } else { input.to_contiguous() }
+    });
+    let shapes = kernel.output_shapes();
+    let mut outputs = shapes.map(|[rows, columns]| vec![T::of(0.0); rows * columns]);
+    let slices =
+        inputs.each_ref().map(|input| input.as_slice().expect("an op's inputs share a precision"));
+    kernel.twin(slices, outputs.each_mut().map(Vec::as_mut_slice));
+    std::array::from_fn(|index| {
+        Matrix::from_data(
+            TensorData::new(std::mem::take(&mut outputs[index]), shapes[index]),
+            (&device, dtype),
+        )
+    })
+}
+
+fn launch_shader<const I: usize, const O: usize>(
+    dispatch: Dispatch,
+    shapes: [[usize; 2]; O],
+    inputs: [Matrix; I],
+) -> [Matrix; O] {
+    let inputs = inputs.map(|input| {
+        into_contiguous(
+            input.try_into_primitive::<CubeBackend>().expect("an op's inputs share a device"),
+        )
+    });
+    let CubeTensor { client, device, .. } = &inputs[0];
+    assert!(inputs.iter().all(|input| input.dtype() == DType::F32), "shaders compute in f32");
+    let outputs = shapes.map(|shape| {
+        let memory = client.empty(shape[0] * shape[1] * size_of::<f32>());
+        CubeTensor::new_contiguous(
+            client.clone(),
+            device.clone(),
+            Shape::from(shape),
+            memory,
+            DType::F32,
+        )
+    });
+
+    let bindings =
+        inputs.iter().chain(&outputs).map(|tensor| tensor.handle.clone().binding()).collect();
+    let down = dispatch.groups.div_ceil(MAX_GROUPS_A_SIDE);
+    client.launch(
+        Box::new(SourceKernel::new(Wgsl(dispatch.shader), CubeDim::new_1d(dispatch.lanes as u32))),
+        CubeCount::Static(dispatch.groups.div_ceil(down) as u32, down as u32, 1),
+        KernelArguments::new().with_buffers(bindings),
+    );
+    outputs.map(Matrix::from_primitive::<CubeBackend>)
+}
+
+struct Wgsl(Shader);
+
+impl KernelSource for Wgsl {
+    fn source(&self) -> SourceTemplate {
+        SourceTemplate::new(self.0.source())
+    }
+
+    /// Entry points have different names across the ops, so a name and its sizes tell them apart.
+    fn id(&self) -> KernelId {
+        KernelId::new::<Self>().info((self.0.entry, self.0.sizes.clone()))
+    }
+
+    fn lang(&self) -> &'static str {
+        "wgsl"
+    }
+}

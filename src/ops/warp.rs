@@ -1,0 +1,123 @@
+//! The deformation of a row by a shift for each cell. Twin: `shaders/ops/warp.wgsl`.
+
+use super::Matrix;
+use super::gradient::with_gradient;
+use super::kernel::{Dispatch, Kernel};
+use crate::simd::Real;
+
+/// `base[i + shift[i]]` around the ring, interpolated linearly (the paper's equation 22).
+/// Shifts are in cells, and are clamped to `±reach`.
+pub(crate) fn warp(base: Matrix, shift: Matrix, reach: usize) -> Matrix {
+    assert_eq!(base.dims(), shift.dims(), "one shift for each cell");
+    let [rows, cells] = base.dims();
+    let kernel = Warp { rows, cells, reach };
+    let [warped] = kernel.launch([&base, &shift]);
+    let saved = [base.clone().inner(), shift.clone().inner()];
+    with_gradient([base, shift], warped, move |grad| {
+        WarpBackward(kernel).launch([&saved[0], &saved[1], &grad]).map(Some)
+    })
+}
+
+#[derive(Clone, Copy)]
+struct Warp {
+    rows: usize,
+    cells: usize,
+    reach: usize,
+}
+
+impl Warp {
+    /// The two items that an item reads, and the second one's weight.
+    fn tap<T: Real>(self, item: usize, shift: T) -> (usize, usize, T) {
+        let bounded = shift.f64().clamp(-(self.reach as f64), self.reach as f64);
+        let whole = bounded.floor();
+        let cell = item % self.cells;
+        let left = (cell as isize + whole as isize).rem_euclid(self.cells as isize) as usize;
+        (item - cell + left, item - cell + (left + 1) % self.cells, T::of(bounded - whole))
+    }
+
+    fn entry(self, entry: &'static str) -> Dispatch {
+        let sizes = [("ROWS", self.rows), ("CELLS", self.cells), ("REACH", self.reach)];
+        Dispatch::per_item(
+            include_str!("../../shaders/ops/warp.wgsl"),
+            entry,
+            &sizes,
+            self.rows * self.cells,
+        )
+    }
+}
+
+impl Kernel<2, 1> for Warp {
+    fn output_shapes(&self) -> [[usize; 2]; 1] {
+        [[self.rows, self.cells]]
+    }
+
+    fn dispatch(&self) -> Dispatch {
+        self.entry("warp")
+    }
+
+    fn twin<T: Real>(&self, [base, shift]: [&[T]; 2], [warped]: [&mut [T]; 1]) {
+        for (item, warped) in warped.iter_mut().enumerate() {
+            let (left, right, weight) = self.tap(item, shift[item]);
+            *warped = base[left] + weight * (base[right] - base[left]);
+        }
+    }
+}
+
+struct WarpBackward(Warp);
+
+impl Kernel<3, 2> for WarpBackward {
+    fn output_shapes(&self) -> [[usize; 2]; 2] {
+        [[self.0.rows, self.0.cells]; 2]
+    }
+
+    fn dispatch(&self) -> Dispatch {
+        self.0.entry("warp_backward")
+    }
+
+    fn twin<T: Real>(
+        &self,
+        [base, shift, grad]: [&[T]; 3],
+        [base_grad, shift_grad]: [&mut [T]; 2],
+    ) {
+        for (item, &grad) in grad.iter().enumerate() {
+            let (left, right, weight) = self.0.tap(item, shift[item]);
+            base_grad[left] += grad * (T::of(1.0) - weight);
+            base_grad[right] += grad * weight;
+            if shift[item].f64().abs() <= self.0.reach as f64 {
+                shift_grad[item] = grad * (base[right] - base[left]);
+            }
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::ops::testing::{assert_op_is_right, assert_translates, constant, random};
+
+    #[test]
+    fn the_warp_is_right_across_the_seam_and_past_its_reach() {
+        for (rows, cells, reach) in [(4, 100, 10), (3, 37, 3), (2, 7, 10), (1, 22, 10), (2, 1, 2)] {
+            let composed = |[base, shift]: [Matrix; 2]| {
+                let position = shift.clamp(-(reach as f64), reach as f64)
+                    + constant(&base, [rows, cells], |_, i| (i + 10 * cells) as f64);
+                let whole = position.clone().detach().floor();
+                let read = |offset: i32| {
+                    base.clone()
+                        .gather(1, (whole.clone().int() + offset).remainder_scalar(cells as i32))
+                };
+                read(0) + (position - whole.clone()) * (read(1) - read(0))
+            };
+            let inputs =
+                [random([rows, cells], 1.0, 3), random([rows, cells], 1.2 * reach as f64, 4)];
+            assert_op_is_right(inputs, |[base, shift]| warp(base, shift, reach), composed);
+        }
+    }
+
+    #[test]
+    fn the_shaders_translate() {
+        let kernel = Warp { rows: 32, cells: 100, reach: 10 };
+        assert_translates(&kernel);
+        assert_translates(&WarpBackward(kernel));
+    }
+}

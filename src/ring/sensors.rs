@@ -1,0 +1,218 @@
+//! Readings at a few angles.
+
+use std::ops::Range;
+use std::str::FromStr;
+
+use ndarray::{Array2, s};
+
+use super::{Field, ReferenceFrame};
+use crate::error::{Error, Result, ensure, invalid};
+
+/// The most sensors on a ring.
+const MAX_SENSORS: usize = 4096;
+
+/// Where sensors lie, in degrees. Parses from `0,50,170` or `uniform:8`.
+#[derive(Clone, Debug, PartialEq, serde::Serialize, serde::Deserialize)]
+#[serde(try_from = "Vec<f64>")]
+pub struct Angles(Vec<f64>);
+
+impl Angles {
+    /// Any finite angles, in any order. They are kept in that order, wrapped into [0, 360).
+    pub fn new(degrees: Vec<f64>) -> Result<Self> {
+        ensure!(
+            (1..=MAX_SENSORS).contains(&degrees.len()),
+            "1 to {MAX_SENSORS} angles are needed, not {}",
+            degrees.len()
+        );
+        if let Some(angle) = degrees.iter().find(|angle| !angle.is_finite()) {
+            return Err(invalid!("{angle} is not an angle"));
+        }
+        Ok(Self(degrees.into_iter().map(|angle| angle.rem_euclid(360.0) % 360.0).collect()))
+    }
+
+    /// `count` evenly spaced angles, from 0.
+    pub fn uniform(count: usize) -> Result<Self> {
+        ensure!(count <= MAX_SENSORS, "1 to {MAX_SENSORS} angles are needed, not {count}");
+        Self::new((0..count).map(|index| 360.0 * index as f64 / count as f64).collect())
+    }
+
+    /// The angles.
+    pub fn degrees(&self) -> &[f64] {
+        &self.0
+    }
+
+    /// The number of sensors.
+    pub fn count(&self) -> usize {
+        self.0.len()
+    }
+
+    /// The `[cells, sensor]` matrix that samples a ring whose cell 0 lies at 0°.
+    pub fn sampling_matrix(&self, cells: usize) -> Array2<f64> {
+        let mut matrix = Array2::zeros((cells, self.count()));
+        for (sensor, &angle) in self.0.iter().enumerate() {
+            for (cell, weight) in super::field::taps(angle, cells) {
+                matrix[[cell, sensor]] += weight;
+            }
+        }
+        matrix
+    }
+}
+
+impl TryFrom<Vec<f64>> for Angles {
+    type Error = Error;
+
+    fn try_from(degrees: Vec<f64>) -> Result<Self> {
+        Self::new(degrees)
+    }
+}
+
+impl FromStr for Angles {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self> {
+        if let Some(count) = text.trim().to_lowercase().strip_prefix("uniform:") {
+            return Self::uniform(
+                count
+                    .trim()
+                    .parse()
+                    .map_err(|_| invalid!("{count:?} is not a number of sensors"))?,
+            );
+        }
+        let angle = |word: &str| {
+            word.trim().parse().map_err(|_| {
+                invalid!("{word:?} is not an angle; give degrees as 0,50,170 or uniform:N")
+            })
+        };
+        Self::new(text.trim().trim_end_matches(',').split(',').map(angle).collect::<Result<_>>()?)
+    }
+}
+
+/// A `[time, sensor]` log, and where its sensors lie. A NaN is a missing reading.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Sensors {
+    pub(crate) readings: Array2<f64>,
+    pub(crate) angles: Angles,
+    /// The time of each row, where known.
+    pub times: Option<Vec<f64>>,
+    /// The readings' units, where known.
+    pub units: Option<String>,
+    /// The frame of the angles, where known.
+    pub frame: Option<ReferenceFrame>,
+}
+
+impl Sensors {
+    /// A log with one column for each angle.
+    pub fn new(readings: Array2<f64>, angles: Angles) -> Result<Self> {
+        let (columns, count) = (readings.ncols(), angles.count());
+        ensure!(
+            columns == count,
+            "the sensor log has {columns} columns, but there are {count} sensor angles"
+        );
+        Ok(Self { readings, angles, times: None, units: None, frame: None })
+    }
+
+    /// One row for each time, and one column for each sensor.
+    pub fn readings(&self) -> &Array2<f64> {
+        &self.readings
+    }
+
+    /// Where the sensors lie.
+    pub fn angles(&self) -> &Angles {
+        &self.angles
+    }
+
+    /// The number of times.
+    pub fn rows(&self) -> usize {
+        self.readings.nrows()
+    }
+
+    /// Fails, naming the place, unless every reading is finite.
+    pub fn check_finite(&self) -> Result<()> {
+        super::field::check_finite(self.readings.view(), "the sensor log")
+    }
+
+    /// A copy of some rows.
+    ///
+    /// # Panics
+    /// If `rows` reaches past the end; [`Rows::within`](super::Rows::within) gives a checked range.
+    pub fn slice_rows(&self, rows: Range<usize>) -> Self {
+        Self {
+            readings: self.readings.slice(s![rows.clone(), ..]).to_owned(),
+            angles: self.angles.clone(),
+            times: self.times.as_ref().map(|times| times[rows].to_vec()),
+            units: self.units.clone(),
+            frame: self.frame,
+        }
+    }
+
+    /// A field with this log's times, units and frame.
+    pub(crate) fn field(&self, values: Array2<f64>) -> Field {
+        Field {
+            values,
+            times: self.times.clone(),
+            first_angle: 0.0,
+            units: self.units.clone(),
+            frame: self.frame,
+        }
+    }
+
+    /// The simplest estimate of the ring: the mean of all readings, everywhere.
+    pub fn constant(&self, cells: usize) -> Field {
+        let present = || self.readings.iter().filter(|reading| reading.is_finite());
+        self.field(Array2::from_elem(
+            (self.rows(), cells),
+            present().sum::<f64>() / present().count() as f64,
+        ))
+    }
+
+    /// The next simplest: straight lines between each row's readings. A row with none repeats the
+    /// row before it.
+    pub fn interpolate(&self, cells: usize) -> Field {
+        let degrees = self.angles.degrees();
+        let mut order: Vec<_> = (0..degrees.len()).collect();
+        order.sort_by(|&a, &b| degrees[a].total_cmp(&degrees[b]));
+        let mut field = self.constant(cells);
+        for (row, readings) in self.readings.rows().into_iter().enumerate() {
+            let known = order.iter().map(|&sensor| (degrees[sensor], readings[sensor]));
+            let mut knots: Vec<_> = known.filter(|knot| knot.1.is_finite()).collect();
+            let (Some(&first), Some(&last)) = (knots.first(), knots.last()) else {
+                let before = field.values.row(row.saturating_sub(1)).to_owned();
+                field.values.row_mut(row).assign(&before);
+                continue;
+            };
+            knots.insert(0, (last.0 - 360.0, last.1));
+            knots.push((first.0 + 360.0, first.1));
+            for (cell, value) in field.values.row_mut(row).iter_mut().enumerate() {
+                let angle = 360.0 * cell as f64 / cells as f64;
+                let after = knots.partition_point(|knot| knot.0 <= angle);
+                let (left, right) = (knots[after - 1], knots[after]);
+                *value = left.1 + (right.1 - left.1) * (angle - left.0) / (right.0 - left.0);
+            }
+        }
+        field
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn angles_parse_as_users_type_them() {
+        assert_eq!("Uniform:4".parse::<Angles>().unwrap().degrees(), [0.0, 90.0, 180.0, 270.0]);
+        assert_eq!(" 0, -90,370, ".parse::<Angles>().unwrap().degrees(), [0.0, 270.0, 10.0]);
+        for bad in ["", "uniform:0", "uniform:99999999999", "0,,5", "nan", "north"] {
+            assert!(bad.parse::<Angles>().is_err(), "{bad}");
+        }
+    }
+
+    #[test]
+    fn interpolation_wraps_and_steps_over_gaps() {
+        let readings = ndarray::array![[3.0, 1.0, f64::NAN], [f64::NAN, f64::NAN, f64::NAN]];
+        let sensors = Sensors::new(readings, "270,90,180".parse().unwrap()).unwrap();
+        assert_eq!(
+            sensors.interpolate(4).values,
+            ndarray::array![[2.0, 1.0, 2.0, 3.0], [2.0, 1.0, 2.0, 3.0]]
+        );
+    }
+}

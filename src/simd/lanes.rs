@@ -1,0 +1,186 @@
+//! A vector of numbers that reads like one number.
+
+use std::ops::{Add, BitAnd, Div, Mul, Neg, Sub};
+
+use fearless_simd::prelude::*;
+
+use super::{MAX_LANES, Real};
+
+/// A SIMD vector. Operators take another vector or an `f64` literal on their right.
+pub(crate) trait Lanes:
+    Copy
+    + Add<Output = Self>
+    + Sub<Output = Self>
+    + Mul<Output = Self>
+    + Div<Output = Self>
+    + Neg<Output = Self>
+    + Add<f64, Output = Self>
+    + Sub<f64, Output = Self>
+    + Mul<f64, Output = Self>
+{
+    type Scalar: Real;
+    type Mask: Copy + BitAnd<Output = Self::Mask>;
+    const LEN: usize;
+
+    /// A vector of the same kind, filled with `value`. `self` is the proof that the CPU has it.
+    fn splat(self, value: Self::Scalar) -> Self;
+    /// A vector of the same kind, from the first `LEN` values.
+    fn load(self, values: &[Self::Scalar]) -> Self;
+    /// Overwrites the first `LEN` values.
+    fn store(self, values: &mut [Self::Scalar]);
+
+    /// `self * factor + addend`, fused where the CPU can.
+    fn mul_add(self, factor: Self, addend: Self) -> Self;
+    fn min(self, other: Self) -> Self;
+    fn max(self, other: Self) -> Self;
+    fn abs(self) -> Self;
+    fn sqrt(self) -> Self;
+    fn exp(self) -> Self;
+    /// False where either side is NaN.
+    fn above(self, other: Self) -> Self::Mask;
+    fn select(mask: Self::Mask, if_true: Self, if_false: Self) -> Self;
+    fn largest(self) -> Self::Scalar;
+
+    /// Loads up to `LEN` values, and zeros past them.
+    #[inline(always)]
+    fn load_some(self, values: &[Self::Scalar]) -> Self {
+        if values.len() >= Self::LEN {
+            return self.load(values);
+        }
+        let mut padded = [Real::of(0.0); MAX_LANES];
+        padded[..values.len()].copy_from_slice(values);
+        self.load(&padded)
+    }
+
+    /// Stores as many lanes as fit.
+    #[inline(always)]
+    fn store_some(self, values: &mut [Self::Scalar]) {
+        if values.len() >= Self::LEN {
+            return self.store(values);
+        }
+        let mut padded = [Real::of(0.0); MAX_LANES];
+        self.store(&mut padded);
+        values.copy_from_slice(&padded[..values.len()]);
+    }
+
+    #[inline(always)]
+    fn constant(self, value: f64) -> Self {
+        self.splat(Real::of(value))
+    }
+
+    #[inline(always)]
+    fn recip(self) -> Self {
+        self.constant(1.0) / self
+    }
+
+    #[inline(always)]
+    fn saturate(self) -> Self {
+        self.max(self.constant(0.0)).min(self.constant(1.0))
+    }
+}
+
+/// The widest vector of `T` in the instruction set `S`.
+#[derive(Clone, Copy)]
+pub(crate) struct Native<T: Real, S: Simd>(T::Vector<S>);
+
+impl<T: Real, S: Simd> Native<T, S> {
+    #[inline(always)]
+    pub(crate) fn zero(simd: S) -> Self {
+        Self(SimdBase::splat(simd, T::of(0.0)))
+    }
+}
+
+macro_rules! operators {
+    ($($name:ident $method:ident),+) => {$(
+        impl<T: Real, S: Simd> $name for Native<T, S> {
+            type Output = Self;
+            #[inline(always)]
+            fn $method(self, other: Self) -> Self {
+                Self(self.0.$method(other.0))
+            }
+        }
+
+        impl<T: Real, S: Simd> $name<f64> for Native<T, S> {
+            type Output = Self;
+            #[inline(always)]
+            fn $method(self, other: f64) -> Self {
+                self.$method(self.constant(other))
+            }
+        }
+    )+};
+}
+operators!(Add add, Sub sub, Mul mul, Div div);
+
+impl<T: Real, S: Simd> Neg for Native<T, S> {
+    type Output = Self;
+    #[inline(always)]
+    fn neg(self) -> Self {
+        Self(-self.0)
+    }
+}
+
+impl<T: Real, S: Simd> Lanes for Native<T, S> {
+    type Scalar = T;
+    type Mask = <T::Vector<S> as SimdBase<S>>::Mask;
+    const LEN: usize = <T::Vector<S> as SimdBase<S>>::LEN;
+
+    #[inline(always)]
+    fn splat(self, value: T) -> Self {
+        Self(SimdBase::splat(self.0.token(), value))
+    }
+
+    #[inline(always)]
+    fn load(self, values: &[T]) -> Self {
+        Self(SimdBase::from_slice(self.0.token(), &values[..Self::LEN]))
+    }
+
+    #[inline(always)]
+    fn store(self, values: &mut [T]) {
+        self.0.store_slice(&mut values[..Self::LEN]);
+    }
+
+    #[inline(always)]
+    fn mul_add(self, factor: Self, addend: Self) -> Self {
+        Self(self.0.mul_add(factor.0, addend.0))
+    }
+
+    #[inline(always)]
+    fn min(self, other: Self) -> Self {
+        Self(self.0.min(other.0))
+    }
+
+    #[inline(always)]
+    fn max(self, other: Self) -> Self {
+        Self(self.0.max(other.0))
+    }
+
+    #[inline(always)]
+    fn abs(self) -> Self {
+        Self(self.0.abs())
+    }
+
+    #[inline(always)]
+    fn sqrt(self) -> Self {
+        Self(self.0.sqrt())
+    }
+
+    #[inline(always)]
+    fn exp(self) -> Self {
+        Self(T::exp_lanes::<S>(self.0))
+    }
+
+    #[inline(always)]
+    fn above(self, other: Self) -> Self::Mask {
+        self.0.simd_gt(other.0)
+    }
+
+    #[inline(always)]
+    fn select(mask: Self::Mask, if_true: Self, if_false: Self) -> Self {
+        Self(mask.select(if_true.0, if_false.0))
+    }
+
+    #[inline(always)]
+    fn largest(self) -> T {
+        self.0.reduce_max()
+    }
+}

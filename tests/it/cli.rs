@@ -1,0 +1,142 @@
+//! The command line, as a user types it.
+
+use std::path::PathBuf;
+use std::process::Command;
+
+use cheap2rich::io::Source;
+use serde_json::Value;
+
+/// A scratch folder to run commands in.
+pub struct Shell(tempfile::TempDir);
+
+impl Shell {
+    pub fn new() -> Self {
+        Self(tempfile::tempdir().unwrap())
+    }
+
+    pub fn path(&self, name: &str) -> PathBuf {
+        self.0.path().join(name)
+    }
+
+    pub fn command(&self, line: &str) -> Command {
+        let mut command = Command::new(env!("CARGO_BIN_EXE_cheap2rich"));
+        command.current_dir(self.0.path()).args(line.split_whitespace());
+        command
+    }
+
+    pub fn json(&self, line: &str) -> Value {
+        let output = self.command(line).arg("--json").output().unwrap();
+        assert!(output.status.success(), "{line}: {}", String::from_utf8_lossy(&output.stderr));
+        serde_json::from_slice(&output.stdout).unwrap()
+    }
+
+    pub fn assert_refuses(&self, line: &str, cause: &str) {
+        self.assert_fails(self.command(line), cause);
+    }
+
+    /// The command must fail with one line that names `cause`, and write nothing.
+    pub fn assert_fails(&self, mut command: Command, cause: &str) {
+        let count_files = || self.0.path().read_dir().unwrap().count();
+        let (before, output) = (count_files(), command.output().unwrap());
+        let stderr = String::from_utf8_lossy(&output.stderr);
+        let lines: Vec<_> = stderr.lines().filter(|line| !line.starts_with("device: ")).collect();
+        assert!(
+            matches!(lines[..], [line] if line.starts_with("error: ") && line.contains(cause)),
+            "{command:?}: {stderr}"
+        );
+        assert!(
+            matches!(output.status.code(), Some(1 | 2)) && output.stdout.is_empty(),
+            "{command:?}"
+        );
+        assert_eq!(count_files(), before, "{command:?} left a file");
+    }
+}
+
+#[test]
+fn a_sweep_marks_a_failed_run_and_saves_the_same_field_as_simulate() {
+    let shell = Shell::new();
+    std::fs::write(shell.path("case.toml"), "t_end = 12\nDT = 0.001\nframes = 9\n").unwrap();
+    let sweep = shell.json("sweep --config case.toml --set frames=4 --vary da=1e7,289 --save temperature --out sweep.h5");
+    assert_eq!([&sweep["runs"][0]["status"], &sweep["runs"][1]["status"]], ["failed", "ok"]);
+    shell.json("simulate --config case.toml --set frames=4 --out run.npy");
+
+    let file = hdf5::File::open(shell.path("sweep.h5")).unwrap();
+    assert_eq!(file.dataset("da").unwrap().read_raw::<f64>().unwrap(), [1e7, 289.0]);
+    assert_eq!(
+        file.dataset("time").unwrap().read_raw::<f64>().unwrap(),
+        [0.0, 3.0, 6.0, 9.0, 12.0]
+    );
+    let saved = file.dataset("temperature").unwrap().read_slice_2d::<f32, _>((1, .., ..)).unwrap();
+    assert_eq!(
+        saved,
+        Source::new(shell.path("run.npy")).read_field().unwrap().values.mapv(|value| value as f32)
+    );
+}
+
+#[test]
+fn a_model_goes_from_a_log_to_scores_on_either_device() {
+    let shell = Shell::new();
+    shell.json("simulate --set save_from=175 --set frames=59 --out run.h5");
+    shell.json("sample run.h5:pressure --angles 3,50,97.5,170,222,300 --out log.csv");
+    shell.json("train log.csv --recipe paper --angles 3,50,97.5,170,222,300 --rows :50 --effort 0.02 --out model.c2r");
+    shell.json("reconstruct model.c2r log.csv --device cpu --out cpu.h5");
+    shell.json("reconstruct model.c2r log.csv --device gpu --out gpu.npy");
+    assert!(shell.json("evaluate gpu.npy --truth cpu.h5")["rmse"].as_f64().unwrap() < 1e-5);
+    assert!(shell.json("evaluate cpu.h5 --truth run.h5:pressure --rows 50:")["ssim"].is_f64());
+    let [field, lf, hf] = ["field", "lf", "hf"]
+        .map(|name| Source::new(shell.path("cpu.h5")).dataset(name).read_field().unwrap().values);
+    assert_eq!((field.dim(), field), ((60, 100), lf + hf));
+
+    let model = std::fs::read(shell.path("model.c2r")).unwrap();
+    for place in [3, 40, 200, model.len() / 2, model.len() - 1] {
+        let mut damaged = model.clone();
+        damaged[place] ^= 1;
+        for bytes in [&damaged[..], &model[..place]] {
+            std::fs::write(shell.path("bad.c2r"), bytes).unwrap();
+            shell.assert_refuses("reconstruct bad.c2r log.csv --out x.h5", "damaged");
+        }
+    }
+    shell
+        .assert_refuses("reconstruct model.c2r gpu.npy --out x.h5", "100 columns, but there are 6");
+    shell.assert_refuses("reconstruct model.c2r log.csv --out ./log.csv", "would replace an input");
+}
+
+#[test]
+fn bad_input_gets_one_line_that_names_the_cause() {
+    let shell = Shell::new();
+    let rows = |count: usize| (0..count).map(|row| format!("{row}.5,2,3,1\n")).collect::<String>();
+    for (name, text) in [
+        ("short.csv", rows(9)),
+        ("log.csv", rows(40)),
+        ("gap.csv", rows(40) + "1,inf,3,4\n"),
+        ("flat.csv", "1,1\n".repeat(40)),
+    ] {
+        std::fs::write(shell.path(name), text).unwrap();
+    }
+    for (line, cause) in [
+        ("simulate --set beta=14 --out x.h5", "unknown parameter \"beta\""),
+        ("simulate --set gamma=0.9 --out x.h5", "gamma must be above 1"),
+        ("simulate --set dt=0.05 --out x.h5", "blew up"),
+        ("simulate --set cells=30000 --set frames=99999 --out x.h5", "too many"),
+        ("simulate --out x.txt", "extension"),
+        ("simulate --out nowhere/x.h5", "does not exist"),
+        ("simulate --config log.csv --out x.h5", "line 1"),
+        ("simulate --device 99 --out x.h5", "no GPU adapter 99"),
+        ("simulate --device gpu --precision f64 --out x.h5", "only on the CPU"),
+        ("sweep --vary s=0.1:0.2 --out x.h5", "START:STOP:COUNT"),
+        ("sweep --vary s=0.1,0.2 --save heat --out x.h5", "unknown field"),
+        ("sample missing.npy --angles 0 --out x.csv", "missing.npy"),
+        ("train log.csv --angles 0,90 --out x.c2r", "4 columns, but there are 2"),
+        ("train log.csv --out x.c2r", "--angles"),
+        ("train short.csv --angles uniform:4 --out x.c2r", "too few rows"),
+        ("train gap.csv --angles uniform:4 --out x.c2r", "row 40, column 1"),
+        ("train flat.csv --angles uniform:2 --out x.c2r", "constant"),
+        ("evaluate short.csv --truth log.csv", "shapes differ"),
+        ("evaluate log.csv --truth log.csv --rows 200:", "40 rows"),
+    ] {
+        shell.assert_refuses(line, cause);
+    }
+    let mut blind = shell.command("simulate --device gpu --out x.h5");
+    blind.env("WGPU_BACKEND", "gl");
+    shell.assert_fails(blind, "no GPU adapter");
+}
