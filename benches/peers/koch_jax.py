@@ -1,6 +1,7 @@
 """The Koch model in JAX: the same scheme as cheap2rich's, in f32, under jit and vmap.
 
-It takes fixed steps, so it is spared the step limit and the diagnostics that cheap2rich computes.
+Each step computes the adaptive limit, as cheap2rich's does. The benchmark caps the step below that
+limit, so both take the same steps and no lane of the vmap idles. The peer computes no diagnostics.
 """
 
 from collections.abc import Callable
@@ -10,11 +11,12 @@ import jax.numpy as jnp
 from jax import Array
 
 GAMMA, DA, EA, T_IGN, HV, AREA, LENGTH = 1.29, 289.0, 11.5, 5.8, 24.6, 0.2, 24.0
+CFL, THETA = 0.1, 0.5
 ALPHA = GAMMA**0.5 * (2 / (GAMMA + 1)) ** ((GAMMA + 1) / (2 * (GAMMA - 1)))
 CHOKE = ((GAMMA + 1) / 2) ** (-GAMMA / (GAMMA - 1))
 
 
-def transport(q: Array, nu: float) -> Array:
+def transport(q: Array, nu: Array) -> Array:
     """The change of the state [4, cells] in one wave-propagation step."""
     padded = jnp.concatenate([q[:, -2:], q, q[:, :2]], axis=1)
     rho, momentum, energy, burnt = padded
@@ -51,21 +53,33 @@ def transport(q: Array, nu: float) -> Array:
     return nu * (flux[:, :-1] - flux[:, 1:])
 
 
+def burn_rate(t: Array, spark: Array, running: Array) -> Array:
+    return DA * (spark + jnp.where(t > 1.01, running * jnp.exp(EA / T_IGN - EA / t), 0))
+
+
+def longest_step(q: Array, dx: float, spark: Array, running: Array) -> Array:
+    rho, momentum, energy, burnt = q
+    u = momentum / rho
+    t = (GAMMA - 1) * (energy / rho - 0.5 * u**2)
+    runaway = HV * (GAMMA - 1) * EA * jnp.abs(1 - burnt / rho) / t**2
+    chemistry = burn_rate(t, spark, running) * jnp.maximum(runaway, 1) / THETA
+    return 1 / jnp.max(jnp.maximum((jnp.abs(u) + jnp.sqrt(GAMMA * t)) / (CFL * dx), chemistry))
+
+
 def sources(q: Array, s: Array, spark: Array, running: Array) -> Array:
     rho, momentum, energy, burnt = q
     p = (GAMMA - 1) * (energy - 0.5 * momentum**2 / rho)
     t = p / rho
     injector = jnp.clip((1 - p) / (1 - CHOKE), 0, 1)
     exhaust = jnp.sqrt(p * rho)
-    arrhenius = jnp.where(t > 1.01, running * jnp.exp(EA / T_IGN - EA / t), 0)
-    burning = DA * (spark + arrhenius) * (rho - burnt)
+    burning = burn_rate(t, spark, running) * (rho - burnt)
     mass = ALPHA * (injector * AREA - exhaust)
     heat = ALPHA / (GAMMA - 1) * (injector * AREA - t * exhaust) + HV * burning
     progress = burning + burnt * (mass / rho - running * s * injector)
     return jnp.stack([mass, jnp.zeros_like(mass), heat, progress])
 
 
-def solver(cells: int, dt: float, steps: int) -> Callable[[Array], Array]:
+def solver(cells: int, cap: float, steps: int) -> Callable[[Array], Array]:
     """Maps mixing rates [runs] to final temperatures [runs, cells].
 
     The spark and the engine are on from the second step, as with spark_start = on_time = 0.
@@ -78,7 +92,8 @@ def solver(cells: int, dt: float, steps: int) -> Callable[[Array], Array]:
     def run(s: Array) -> Array:
         def step(index: Array, q: Array) -> Array:
             running = index > 0
-            spark = jnp.where((x < 1) & running & (index < round(0.5 / dt)), 5.0, 0.0)
+            spark = jnp.where((x < 1) & running & (index < round(0.5 / cap)), 5.0, 0.0)
+            dt = jnp.minimum(longest_step(q, LENGTH / cells, spark, running), cap)
             q = q + transport(q, dt * cells / LENGTH)
             midpoint = q + 0.5 * dt * sources(q, s, spark, running)
             return q + dt * sources(midpoint, s, spark, running)

@@ -1,7 +1,7 @@
 """Times `cheap2rich sweep` beside the JAX peer, and prints a Markdown table.
 
 cheap2rich is timed as a whole command, start-up and output included. JAX is timed without its
-compilation, and gets the best of several ways to spread the runs over the cores.
+compilation, twice: as one jit(vmap) call, and split by hand into cache-sized calls on every core.
 """
 
 import argparse
@@ -18,7 +18,7 @@ import jax
 import numpy as np
 from koch_jax import solver
 
-DT = 0.0002
+DT = 0.00002
 SIZES = "1x100,64x100,4096x100,65536x100,64x137,64x1000,1x4800,64x4800"
 
 
@@ -48,8 +48,8 @@ def check_agreement(options: argparse.Namespace, folder: Path) -> None:
         raise SystemExit(f"the peer differs from cheap2rich by {error:.1e}")
 
 
-def time_jax(runs: int, cells: int, steps: int) -> float:
-    """Seconds for each cell-step: all runs in one call, or in cache-sized calls on every core."""
+def time_jax(runs: int, cells: int, steps: int) -> tuple[float, float]:
+    """Seconds for each cell-step: in one call, and in the best size of calls."""
     solve = solver(cells, DT, steps)
     rates = jax.numpy.linspace(0.03, 0.09, runs)
 
@@ -59,10 +59,11 @@ def time_jax(runs: int, cells: int, steps: int) -> float:
             list(pool.map(lambda part: solve(part).block_until_ready(), parts))
 
     sizes = {runs} if jax.default_backend() != "cpu" else {min(runs, n) for n in (4, 32, runs)}
+    costs = {}
     for size in sizes:
         solve(rates[:size]).block_until_ready()
-    fastest = min(best_time(functools.partial(in_calls_of, size)) for size in sizes)
-    return fastest / (runs * cells * steps)
+        costs[size] = best_time(functools.partial(in_calls_of, size)) / (runs * cells * steps)
+    return costs[runs], min(costs.values())
 
 
 def main() -> None:
@@ -70,24 +71,25 @@ def main() -> None:
     parser.add_argument("program", help="the cheap2rich executable")
     parser.add_argument("--device", default="cpu", help="JAX uses its own default device")
     parser.add_argument("--sizes", default=SIZES, help="RUNSxCELLS, separated by commas")
-    parser.add_argument("--work", type=float, default=5e8, help="cell-steps to time at each size")
+    parser.add_argument("--work", type=float, default=1e9, help="cell-steps to time at each size")
     options = parser.parse_args()
 
     print(f"cheap2rich on {options.device}; JAX {jax.__version__} on {jax.default_backend()}\n")
-    print("| Runs | Cells | cheap2rich, ns | JAX, ns | Ratio |\n|---|---|---|---|---|")
+    print("| Runs | Cells | cheap2rich, ns | jit(vmap), ns | Ratio | Split JAX, ns | Ratio |")
+    print("|---" * 7 + "|")
     with tempfile.TemporaryDirectory() as scratch:
         check_agreement(options, Path(scratch))
         for size in options.sizes.split(","):
             runs, cells = map(int, size.split("x"))
-            steps = int(np.clip(options.work / (runs * cells), 500, 900_000))
+            steps = int(np.clip(options.work / (runs * cells), 300, 900_000))
             rates = f"s=0.03:0.09:{runs}" if runs > 1 else "s=0.07"
             words = ["sweep", "--vary", rates, "--out", f"{scratch}/sweep.h5"]
             ours = best_time(functools.partial(cheap2rich, options, words, cells, steps))
             ours /= runs * cells * steps
             # JAX's cost for each step does not depend on their number, so it takes fewer.
-            theirs = time_jax(runs, cells, max(steps // 50, 5))
-            figures = f"{ours * 1e9:.2f} | {theirs * 1e9:.1f} | {theirs / ours:.1f}"
-            print(f"| {runs:,} | {cells:,} | {figures} |", flush=True)
+            theirs = time_jax(runs, cells, max(steps // 25, 10))
+            peers = " | ".join(f"{cost * 1e9:.1f} | {cost / ours:.1f}" for cost in theirs)
+            print(f"| {runs:,} | {cells:,} | {ours * 1e9:.2f} | {peers} |", flush=True)
 
 
 if __name__ == "__main__":

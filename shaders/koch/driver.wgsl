@@ -70,7 +70,7 @@ var<workgroup> waves: array<array<vec4f, LANES>, 3>;
 var<private> lane: u32;
 var<private> run: u32;
 
-// Multiplies a cell's site: (spark switch, 1, cos, sin of the feed's phase).
+// Multiplies a cell's site: (Da while the spark is on, 1, cos, sin of the feed's phase).
 struct Drive {
     weights: vec4f,
     running: f32,
@@ -84,20 +84,35 @@ fn rate_bits(c: Constants, f: Forcing, s: Side) -> u32 {
     return select(INFINITY_BITS, bitcast<u32>(step_rate(c, f, s)), is_physical(s));
 }
 
+// Transport, then the sources by the midpoint rule. The increments are summed before they meet
+// the state, which keeps a digit in f32.
+fn react(c: Constants, f: Forcing, q: vec4f, transport: vec4f, dt: f32) -> vec4f {
+    let moved = q + transport;
+    let midpoint = moved + 0.5 * dt * sources(c, f, moved);
+    return q + (transport + dt * sources(c, f, midpoint));
+}
+
 // One step of this lane's cell. `exchange` must hold the neighbours' states, and is overwritten.
 fn advance_cell(c: Constants, f: Forcing, here: Side, left: u32, right: u32, dt: f32) -> vec4f {
-    let fan = hllc(c, here, side(c, exchange[right]));
-    waves[0][lane] = fan.waves[0];
-    waves[1][lane] = fan.waves[1];
-    waves[2][lane] = fan.waves[2];
+    let there = side(c, exchange[right]);
+    let outer = outer_speeds(c, here, there);
+    let contact = contact_speed(here, there, outer.x, outer.y);
+    let star_l = star_state(here, outer.x, contact);
+    let star_r = star_state(there, outer.y, contact);
+    let slow = star_l - here.q;
+    let middle = star_r - star_l;
+    let fast = there.q - star_r;
+    waves[0][lane] = slow;
+    waves[1][lane] = middle;
+    waves[2][lane] = fast;
     workgroupBarrier();
 
     let nu = dt * c.cells_per_length;
-    let upwind = select(vec3u(right), vec3u(left), fan.speeds > vec3f(0.0));
+    let upwind = select(vec3u(right), vec3u(left), vec3f(outer.x, contact, outer.y) > vec3f(0.0));
     let flux = euler_flux(here.q, here.velocity, here.pressure)
-        + wave_share(fan.waves[0], waves[0][upwind.x], fan.speeds.x, nu) * fan.waves[0]
-        + wave_share(fan.waves[1], waves[1][upwind.y], fan.speeds.y, nu) * fan.waves[1]
-        + wave_share(fan.waves[2], waves[2][upwind.z], fan.speeds.z, nu) * fan.waves[2];
+        + wave_share(slow, dot(slow, waves[0][upwind.x]), outer.x, nu) * slow
+        + wave_share(middle, dot(middle, waves[1][upwind.y]), contact, nu) * middle
+        + wave_share(fast, dot(fast, waves[2][upwind.z]), outer.y, nu) * fast;
     exchange[lane] = flux;
     workgroupBarrier();
 
@@ -141,7 +156,7 @@ fn advance(@builtin(local_invocation_index) local: u32, @builtin(workgroup_id) g
         work += STEP_WORK;
         let segment = segments[min(clock.segment, job.segment_count - 1u)];
         let time = segment.start + clock.offset * select(1.0, job.fixed_dt, fixed);
-        let drive = Drive(vec4f(segment.spark, 1.0, unit_circle(time * c.feed_frequency)), segment.running);
+        let drive = Drive(vec4f(segment.spark * c.da, 1.0, unit_circle(time * c.feed_frequency)), segment.running);
 
         atomicMax(&peak_rate, survey_ring(c, drive, clock.steps));
         let rate = workgroupUniformLoad(&peak_rate);

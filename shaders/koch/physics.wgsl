@@ -8,8 +8,8 @@ struct Constants {
     outflow_heat: f32,
     blocking: f32,
     da: f32,
-    ea: f32,
-    ea_over_t_ign: f32,
+    activation: f32,
+    ignition: f32,
     hv: f32,
     s: f32,
     runaway: f32,
@@ -41,12 +41,7 @@ struct Side {
     pressure: f32,
     sound: f32,
     root_density: f32,
-    inverse_density: f32,
-}
-
-struct Fan {
-    waves: array<vec4f, 3>,
-    speeds: vec3f,
+    enthalpy: f32,
 }
 
 const REACTION_THRESHOLD: f32 = 1.01;
@@ -60,21 +55,21 @@ fn gas(c: Constants, q: vec4f) -> Gas {
 
 fn side(c: Constants, q: vec4f) -> Side {
     let g = gas(c, q);
-    return Side(q, g.velocity, g.pressure, sqrt(c.gamma * g.temperature), sqrt(q.x), g.inverse_density);
+    return Side(q, g.velocity, g.pressure, sqrt(c.gamma * g.temperature), sqrt(q.x), q.z * g.inverse_density + g.temperature);
 }
 
 // Da · K: the share of the fresh mixture that burns per unit time.
 fn burn_rate(c: Constants, f: Forcing, temperature: f32, coldness: f32) -> f32 {
-    let arrhenius = f.running * exp(c.ea_over_t_ign - c.ea * coldness);
-    return c.da * (f.spark + select(0.0, arrhenius, temperature > REACTION_THRESHOLD));
+    let arrhenius = exp2(min(c.ignition - c.activation * coldness, 120.0));
+    return select(f.spark, arrhenius * (f.running * c.da) + f.spark, temperature > REACTION_THRESHOLD);
 }
 
 // The reciprocal of the longest step that this cell allows.
 fn step_rate(c: Constants, f: Forcing, s: Side) -> f32 {
-    let temperature = s.pressure * s.inverse_density;
+    let g = gas(c, s.q);
     let coldness = s.q.x / s.pressure;
-    let fresh = abs(s.q.x - s.q.w) * s.inverse_density;
-    let chemistry = burn_rate(c, f, temperature, coldness) * max(1.0, c.runaway * fresh * coldness * coldness);
+    let fresh = abs(s.q.x - s.q.w) * g.inverse_density;
+    let chemistry = burn_rate(c, f, g.temperature, coldness) * max(1.0, c.runaway * fresh * coldness * coldness);
     return max(c.courant_rate * (abs(s.velocity) + s.sound), c.stiffness_rate * chemistry);
 }
 
@@ -82,32 +77,28 @@ fn is_physical(s: Side) -> bool {
     return s.q.x > 0.0 && s.pressure > 0.0 && is_finite(s.q.x + s.q.y + s.q.z + s.q.w);
 }
 
-// The state between an outer wave and the contact.
-fn star_state(s: Side, speed: f32, mass_flux: f32, contact: f32) -> vec4f {
-    let squeeze = 1.0 / (speed - contact);
-    let ratio = (speed - s.velocity) * squeeze;
-    let density = mass_flux * squeeze;
-    let work = (contact - s.velocity) * (density * contact + s.pressure * squeeze);
-    return vec4f(density, density * contact, ratio * s.q.z + work, ratio * s.q.w);
+// The slowest and the fastest wave of the HLLC solver, from Roe's averages.
+fn outer_speeds(c: Constants, l: Side, r: Side) -> vec2f {
+    let weight = l.root_density / (l.root_density + r.root_density);
+    let velocity = weight * (l.velocity - r.velocity) + r.velocity;
+    let enthalpy = weight * (l.enthalpy - r.enthalpy) + r.enthalpy;
+    let sound = sqrt(c.gamma_less_one * (enthalpy - 0.5 * velocity * velocity));
+    return vec2f(min(velocity - sound, l.velocity - l.sound), max(velocity + sound, r.velocity + r.sound));
 }
 
-fn hllc(c: Constants, l: Side, r: Side) -> Fan {
-    let weight = l.root_density / (l.root_density + r.root_density);
-    let enthalpy_l = (l.q.z + l.pressure) * l.inverse_density;
-    let enthalpy_r = (r.q.z + r.pressure) * r.inverse_density;
-    let velocity = weight * (l.velocity - r.velocity) + r.velocity;
-    let enthalpy = weight * (enthalpy_l - enthalpy_r) + enthalpy_r;
-    let sound = sqrt(c.gamma_less_one * (enthalpy - 0.5 * velocity * velocity));
-
-    let slow = min(velocity - sound, l.velocity - l.sound);
-    let fast = max(velocity + sound, r.velocity + r.sound);
+fn contact_speed(l: Side, r: Side, slow: f32, fast: f32) -> f32 {
     let mass_l = l.q.x * (slow - l.velocity);
     let mass_r = r.q.x * (fast - r.velocity);
-    let contact = (r.pressure - l.pressure + mass_l * l.velocity - mass_r * r.velocity) / (mass_l - mass_r);
+    return (r.pressure - l.pressure + mass_l * l.velocity - mass_r * r.velocity) / (mass_l - mass_r);
+}
 
-    let star_l = star_state(l, slow, mass_l, contact);
-    let star_r = star_state(r, fast, mass_r, contact);
-    return Fan(array(star_l - l.q, star_r - star_l, r.q - star_r), vec3f(slow, contact, fast));
+// The state between an outer wave and the contact.
+fn star_state(s: Side, speed: f32, contact: f32) -> vec4f {
+    let squeeze = 1.0 / (speed - contact);
+    let ratio = (speed - s.velocity) * squeeze;
+    let density = ratio * s.q.x;
+    let work = (contact - s.velocity) * (density * contact + s.pressure * squeeze);
+    return vec4f(density, density * contact, ratio * s.q.z + work, ratio * s.q.w);
 }
 
 fn euler_flux(q: vec4f, velocity: f32, pressure: f32) -> vec4f {
@@ -115,8 +106,9 @@ fn euler_flux(q: vec4f, velocity: f32, pressure: f32) -> vec4f {
 }
 
 // How much of a wave crosses its interface: the upwind part, and the minmod-limited correction.
-fn wave_share(wave: vec4f, upwind: vec4f, speed: f32, nu: f32) -> f32 {
-    let limiter = saturate(dot(upwind, wave) / max(dot(wave, wave), 1e-30));
+// `overlap` is its dot product with the same family's wave one interface upwind.
+fn wave_share(wave: vec4f, overlap: f32, speed: f32, nu: f32) -> f32 {
+    let limiter = saturate(overlap / max(dot(wave, wave), 1e-30));
     return min(speed, 0.0) + 0.5 * abs(speed) * (1.0 - nu * abs(speed)) * limiter;
 }
 
@@ -130,12 +122,4 @@ fn sources(c: Constants, f: Forcing, q: vec4f) -> vec4f {
     let energy = c.outflow_heat * (inflow - g.temperature * exhaust) + c.hv * burning;
     let burnt = burning + q.w * (mass * g.inverse_density - f.running * c.s * injector);
     return vec4f(mass, 0.0, energy, burnt);
-}
-
-// Transport, then the sources by the midpoint rule. The increments are summed before they meet
-// the state, which keeps a digit in f32.
-fn react(c: Constants, f: Forcing, q: vec4f, transport: vec4f, dt: f32) -> vec4f {
-    let moved = q + transport;
-    let midpoint = moved + 0.5 * dt * sources(c, f, moved);
-    return q + (transport + dt * sources(c, f, midpoint));
 }

@@ -1,9 +1,10 @@
 //! One run as a kernel sees it: derived constants, what each cell is fed, and the first state.
 
-use std::f64::consts::TAU;
+use std::f64::consts::{LN_2, TAU};
 
 use super::Params;
 use crate::error::{Result, ensure};
+use crate::simd::{Lanes, Real};
 
 /// A run to make.
 #[derive(Clone, Debug, PartialEq)]
@@ -39,9 +40,15 @@ macro_rules! constants {
                 [$(self.$name as f32,)+].into_iter()
             }
 
+            pub(super) fn narrow<T: Real>(&self) -> Constants<T> {
+                Constants { $($name: T::of(self.$name),)+ }
+            }
+        }
+
+        impl<T: Real> Constants<T> {
             #[inline(always)]
-            pub(super) fn splat<V: crate::simd::Lanes>(&self, lanes: V) -> Constants<V> {
-                Constants { $($name: lanes.constant(self.$name),)+ }
+            pub(super) fn splat<V: Lanes<Scalar = T>>(&self, lanes: V) -> Constants<V> {
+                Constants { $($name: lanes.splat(self.$name),)+ }
             }
         }
     };
@@ -57,8 +64,10 @@ constants! {
     /// 1 / (1 − r), where r is the pressure below which the injector chokes.
     blocking,
     da,
-    ea,
-    ea_over_t_ign,
+    /// Ea / ln 2, for powers of two.
+    activation,
+    /// Ea / (T_ign ln 2).
+    ignition,
     hv,
     s,
     /// hv (γ − 1) Ea: how strongly burning speeds itself up.
@@ -97,8 +106,8 @@ impl Case {
             outflow_heat: outflow / (p.gamma - 1.0),
             blocking: 1.0 / (1.0 - choked.powf(p.gamma / (p.gamma - 1.0))),
             da: on * p.da,
-            ea: p.ea,
-            ea_over_t_ign: p.ea / p.t_ign,
+            activation: p.ea / LN_2,
+            ignition: p.ea / (p.t_ign * LN_2),
             hv: p.hv,
             s: on * p.s,
             runaway: p.hv * (p.gamma - 1.0) * p.ea,

@@ -86,11 +86,11 @@ impl Observer {
         }
     }
 
-    pub(super) fn observe(&mut self, state: impl Fn(usize) -> [f64; 4]) {
+    pub(super) fn observe(&mut self, state: &[[f64; 4]]) {
         let share = 1.0 / self.row.len() as f64;
-        for (cell, temperature) in self.row.iter_mut().enumerate() {
-            let pressure = Quantity::Pressure.of(state(cell), self.gamma);
-            *temperature = Quantity::Temperature.of(state(cell), self.gamma);
+        for (&cell, temperature) in state.iter().zip(&mut self.row) {
+            let pressure = Quantity::Pressure.of(cell, self.gamma);
+            *temperature = Quantity::Temperature.of(cell, self.gamma);
             self.sums.pressure += share * pressure;
             self.sums.peak_pressure = self.sums.peak_pressure.max(pressure);
             self.sums.peak_temperature = self.sums.peak_temperature.max(*temperature);

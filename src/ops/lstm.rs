@@ -64,7 +64,7 @@ impl Recur {
 
 #[inline(always)]
 fn sigmoid<V: Lanes>(x: V) -> V {
-    ((-x).exp() + 1.0).recip()
+    ((x * -std::f64::consts::LOG2_E).exp2() + 1.0).recip()
 }
 
 #[inline(always)]

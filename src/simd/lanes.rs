@@ -35,7 +35,8 @@ pub(crate) trait Lanes:
     fn max(self, other: Self) -> Self;
     fn abs(self) -> Self;
     fn sqrt(self) -> Self;
-    fn exp(self) -> Self;
+    /// 2ⁿ, from n + [`Real::ROUNDER`].
+    fn power_of_two(self) -> Self;
     /// False where either side is NaN.
     fn above(self, other: Self) -> Self::Mask;
     fn select(mask: Self::Mask, if_true: Self, if_false: Self) -> Self;
@@ -66,6 +67,20 @@ pub(crate) trait Lanes:
     #[inline(always)]
     fn constant(self, value: f64) -> Self {
         self.splat(Real::of(value))
+    }
+
+    /// 2ˣ, within two units in the last place. It saturates at 2⁻⁹⁰, far enough above the
+    /// subnormal numbers that products with it stay fast, and at 2¹²⁰.
+    #[inline(always)]
+    fn exp2(self) -> Self {
+        let x = self.max(self.constant(-90.0)).min(self.constant(120.0));
+        let rounded = x + Self::Scalar::ROUNDER;
+        let rest = x - (rounded - Self::Scalar::ROUNDER);
+        let mut series = self.constant(Self::Scalar::EXP2_SERIES[0]);
+        for &coefficient in &Self::Scalar::EXP2_SERIES[1..] {
+            series = series.mul_add(rest, self.constant(coefficient));
+        }
+        series * rounded.power_of_two()
     }
 
     #[inline(always)]
@@ -165,8 +180,8 @@ impl<T: Real, S: Simd> Lanes for Native<T, S> {
     }
 
     #[inline(always)]
-    fn exp(self) -> Self {
-        Self(T::exp_lanes::<S>(self.0))
+    fn power_of_two(self) -> Self {
+        Self(SimdFloat::from_bits(self.0.to_bits() << T::MANTISSA_BITS))
     }
 
     #[inline(always)]
@@ -182,5 +197,29 @@ impl<T: Real, S: Simd> Lanes for Native<T, S> {
     #[inline(always)]
     fn largest(self) -> T {
         self.0.reduce_max()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use fearless_simd::{Level, dispatch};
+
+    use super::*;
+
+    fn exp2<T: Real>(x: f64) -> f64 {
+        dispatch!(Level::new(), simd => Native::<T, _>::zero(simd).constant(x).exp2().largest().f64())
+    }
+
+    #[test]
+    fn the_exponential_is_accurate_and_saturates() {
+        for step in -90_000..120_000 {
+            let x = f64::from(step as f32 / 1000.0);
+            assert!(
+                (exp2::<f32>(x) / x.exp2() - 1.0).abs() < 2.0 * f64::from(f32::EPSILON),
+                "2^{x}"
+            );
+            assert!((exp2::<f64>(x) / x.exp2() - 1.0).abs() < 2.0 * f64::EPSILON, "2^{x}");
+        }
+        assert!(exp2::<f32>(-1e30) < 1e-25 && exp2::<f32>(1e30).is_finite());
     }
 }

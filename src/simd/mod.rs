@@ -5,9 +5,11 @@
 
 mod lanes;
 mod real;
+mod wide;
 
 pub(crate) use lanes::{Lanes, Native};
 pub(crate) use real::Real;
+pub(crate) use wide::Wide;
 
 /// The most lanes that any vector has. Buffers are padded by this much.
 pub(crate) const MAX_LANES: usize = 16;

@@ -39,8 +39,8 @@ fn rich_engine() -> Params {
     Params {
         cells: 8 * CELLS,
         injectors: 20,
-        injector_depth: 0.9,
-        feed_depth: 0.6,
+        injector_depth: 0.2,
+        feed_depth: 0.3,
         save_from: 168.0,
         frames: ROWS - 1,
         ..Params::default()

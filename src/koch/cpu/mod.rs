@@ -2,18 +2,18 @@
 
 mod physics;
 mod ring;
+mod rows;
 
 use std::f64::consts::TAU;
 
 use fearless_simd::{Level, Simd, dispatch};
 
-use self::physics::Vec4;
 use self::ring::{Drive, Ring};
 use super::run::Recorder;
 use super::schedule::Schedule;
 use super::summary::Observer;
 use super::{Case, Quantity, Run, Status};
-use crate::simd::{Lanes, Native, Real};
+use crate::simd::{Native, Real};
 
 pub(super) fn solve<T: Real>(
     level: Level,
@@ -28,9 +28,10 @@ pub(super) fn solve<T: Real>(
 fn advance<T: Real, S: Simd>(simd: S, case: &Case, schedule: &Schedule, save: &[Quantity]) -> Run {
     let lanes = Native::<T, S>::zero(simd);
     let constants = case.constants();
-    let c = constants.splat(lanes);
+    let c = constants.narrow();
     let step_limit = case.params.step_limit();
-    let mut ring = Ring::<T>::new(case.first_state(), case.sites());
+    let mut ring = Ring::<T>::new(case.first_state(), case.sites().collect());
+    let (mut before, mut after) = (case.first_state(), case.first_state());
     let mut recorder = Recorder::new(case, schedule, save);
     let mut observer = Observer::new(&case.params);
 
@@ -42,18 +43,13 @@ fn advance<T: Real, S: Simd>(simd: S, case: &Case, schedule: &Schedule, save: &[
         } else {
             (0.0, 1.0)
         };
-        let spark = lanes.constant(u8::from(segment.spark).into());
+        let switch = |on: bool| T::of(u8::from(on).into());
         let drive = Drive {
-            weights: Vec4 {
-                x: spark,
-                y: lanes.constant(1.0),
-                z: lanes.constant(cos),
-                w: lanes.constant(sin),
-            },
-            running: lanes.constant(u8::from(segment.running).into()),
+            weights: [switch(segment.spark), T::of(1.0), T::of(cos), T::of(sin)],
+            running: switch(segment.running),
         };
 
-        let rate = ring.survey(&c, drive).f64();
+        let rate = ring.survey(lanes, &c, drive).f64();
         if !rate.is_finite() {
             break Status::Failed;
         }
@@ -67,37 +63,36 @@ fn advance<T: Real, S: Simd>(simd: S, case: &Case, schedule: &Schedule, save: &[
         let remaining = segment.span - offset;
         let stride = if schedule.fixed_dt.is_some() { 1.0 } else { remaining.min(1.0 / rate) };
         let reached = if stride == remaining { segment.span } else { offset + stride };
-        ring.advance(&c, drive, lanes.constant(schedule.fixed_dt.unwrap_or(stride)));
-
-        while let Some(&(_, due)) =
-            schedule.frames.get(frame).filter(|due| due.0 == index && due.1 <= reached)
-        {
-            record(&mut recorder, &ring, frame, ((due - offset) / stride).clamp(0.0, 1.0));
+        let due = schedule.frames[frame..]
+            .iter()
+            .take_while(|due| due.0 == index && due.1 <= reached)
+            .count();
+        if due > 0 {
+            ring.read(&mut before);
+        }
+        ring.advance(lanes, &c, drive.running, T::of(schedule.fixed_dt.unwrap_or(stride)));
+        if due > 0 {
+            ring.read(&mut after);
+        }
+        for &(_, time) in &schedule.frames[frame..frame + due] {
+            let weight = ((time - offset) / stride).clamp(0.0, 1.0);
+            recorder.record(frame, |cell| blend(before[cell], after[cell], weight));
             frame += 1;
         }
 
-        ring.commit();
         steps += 1;
         offset = reached;
         if reached >= segment.span {
             (index, offset) = (index + 1, 0.0);
             if segment.sampled {
-                observe(&mut observer, &ring);
+                ring.read(&mut after);
+                observer.observe(&after);
             }
         }
     };
     recorder.finish(status, steps, schedule.time(index, offset), &observer.sums)
 }
 
-#[inline(never)]
-fn record<T: Real>(recorder: &mut Recorder, ring: &Ring<T>, frame: usize, weight: f64) {
-    recorder.record(frame, |cell| {
-        let (before, after) = (ring.current.cell(cell), ring.next.cell(cell));
-        std::array::from_fn(|part| (1.0 - weight) * before[part] + weight * after[part])
-    });
-}
-
-#[inline(never)]
-fn observe<T: Real>(observer: &mut Observer, ring: &Ring<T>) {
-    observer.observe(|cell| ring.current.cell(cell));
+fn blend(before: [f64; 4], after: [f64; 4], weight: f64) -> [f64; 4] {
+    std::array::from_fn(|part| (1.0 - weight) * before[part] + weight * after[part])
 }

@@ -51,11 +51,6 @@ impl<V: Lanes> Vec4<V> {
     }
 
     #[inline(always)]
-    pub(super) fn dot(self, o: Self) -> V {
-        self.w.mul_add(o.w, self.z.mul_add(o.z, self.y.mul_add(o.y, self.x * o.x)))
-    }
-
-    #[inline(always)]
     pub(super) fn select(mask: V::Mask, a: Self, b: Self) -> Self {
         Self {
             x: V::select(mask, a.x, b.x),
@@ -63,6 +58,17 @@ impl<V: Lanes> Vec4<V> {
             z: V::select(mask, a.z, b.z),
             w: V::select(mask, a.w, b.w),
         }
+    }
+
+    /// As [`Self::plus`], for sources, which leave the momentum alone.
+    #[inline(always)]
+    pub(super) fn plus_sources(self, k: V, o: Self) -> Self {
+        Self { y: self.y, ..self.plus(k, o) }
+    }
+
+    #[inline(always)]
+    pub(super) fn dot(self, o: Self) -> V {
+        self.w.mul_add(o.w, self.z.mul_add(o.z, self.y.mul_add(o.y, self.x * o.x)))
     }
 }
 
@@ -87,12 +93,7 @@ pub(super) struct Side<V> {
     pub pressure: V,
     pub sound: V,
     pub root_density: V,
-    pub inverse_density: V,
-}
-
-pub(super) struct Fan<V> {
-    pub waves: [Vec4<V>; 3],
-    pub speeds: [V; 3],
+    pub enthalpy: V,
 }
 
 const REACTION_THRESHOLD: f64 = 1.01;
@@ -114,26 +115,22 @@ pub(super) fn side<V: Lanes>(c: &Constants<V>, q: Vec4<V>) -> Side<V> {
         pressure,
         sound: (c.gamma * temperature).sqrt(),
         root_density: q.x.sqrt(),
-        inverse_density,
+        enthalpy: q.z.mul_add(inverse_density, temperature),
     }
 }
 
 #[inline(always)]
 fn burn_rate<V: Lanes>(c: &Constants<V>, f: Forcing<V>, temperature: V, coldness: V) -> V {
-    let arrhenius = (-c.ea).mul_add(coldness, c.ea_over_t_ign).exp();
-    let lit = V::select(
-        temperature.above(c.da.constant(REACTION_THRESHOLD)),
-        f.running,
-        c.da.constant(0.0),
-    );
-    c.da * lit.mul_add(arrhenius, f.spark)
+    let arrhenius = (-c.activation).mul_add(coldness, c.ignition).exp2();
+    let lit = temperature.above(c.da.constant(REACTION_THRESHOLD));
+    V::select(lit, arrhenius.mul_add(f.running * c.da, f.spark), f.spark)
 }
 
 #[inline(always)]
 pub(super) fn step_rate<V: Lanes>(c: &Constants<V>, f: Forcing<V>, s: Side<V>) -> V {
-    let temperature = s.pressure * s.inverse_density;
+    let Gas { temperature, inverse_density, .. } = gas(c, s.q);
     let coldness = s.q.x / s.pressure;
-    let fresh = (s.q.x - s.q.w).abs() * s.inverse_density;
+    let fresh = (s.q.x - s.q.w).abs() * inverse_density;
     let runaway = (c.runaway * fresh * (coldness * coldness)).max(fresh.constant(1.0));
     let chemistry = burn_rate(c, f, temperature, coldness) * (c.stiffness_rate * runaway);
     (c.courant_rate * (s.velocity.abs() + s.sound)).max(chemistry)
@@ -148,34 +145,30 @@ pub(super) fn is_physical<V: Lanes>(s: Side<V>) -> V::Mask {
 }
 
 #[inline(always)]
-fn star_state<V: Lanes>(s: Side<V>, speed: V, mass_flux: V, contact: V) -> Vec4<V> {
-    let squeeze = (speed - contact).recip();
-    let ratio = (speed - s.velocity) * squeeze;
-    let density = mass_flux * squeeze;
-    let momentum = density * contact;
-    let work = (contact - s.velocity) * s.pressure.mul_add(squeeze, momentum);
-    Vec4 { x: density, y: momentum, z: ratio.mul_add(s.q.z, work), w: ratio * s.q.w }
+pub(super) fn outer_speeds<V: Lanes>(c: &Constants<V>, l: Side<V>, r: Side<V>) -> [V; 2] {
+    let weight = l.root_density / (l.root_density + r.root_density);
+    let velocity = weight.mul_add(l.velocity - r.velocity, r.velocity);
+    let enthalpy = weight.mul_add(l.enthalpy - r.enthalpy, r.enthalpy);
+    let sound = (c.gamma_less_one * (velocity * -0.5).mul_add(velocity, enthalpy)).sqrt();
+    [(velocity - sound).min(l.velocity - l.sound), (velocity + sound).max(r.velocity + r.sound)]
 }
 
 #[inline(always)]
-pub(super) fn hllc<V: Lanes>(c: &Constants<V>, l: Side<V>, r: Side<V>) -> Fan<V> {
-    let weight = l.root_density / (l.root_density + r.root_density);
-    let enthalpy_l = (l.q.z + l.pressure) * l.inverse_density;
-    let enthalpy_r = (r.q.z + r.pressure) * r.inverse_density;
-    let velocity = weight.mul_add(l.velocity - r.velocity, r.velocity);
-    let enthalpy = weight.mul_add(enthalpy_l - enthalpy_r, enthalpy_r);
-    let sound = (c.gamma_less_one * (velocity * -0.5).mul_add(velocity, enthalpy)).sqrt();
-
-    let slow = (velocity - sound).min(l.velocity - l.sound);
-    let fast = (velocity + sound).max(r.velocity + r.sound);
+pub(super) fn contact_speed<V: Lanes>(l: Side<V>, r: Side<V>, slow: V, fast: V) -> V {
     let mass_l = l.q.x * (slow - l.velocity);
     let mass_r = r.q.x * (fast - r.velocity);
-    let push = (-mass_r).mul_add(r.velocity, mass_l.mul_add(l.velocity, r.pressure - l.pressure));
-    let contact = push / (mass_l - mass_r);
+    (-mass_r).mul_add(r.velocity, mass_l.mul_add(l.velocity, r.pressure - l.pressure))
+        / (mass_l - mass_r)
+}
 
-    let star_l = star_state(l, slow, mass_l, contact);
-    let star_r = star_state(r, fast, mass_r, contact);
-    Fan { waves: [star_l - l.q, star_r - star_l, r.q - star_r], speeds: [slow, contact, fast] }
+#[inline(always)]
+pub(super) fn star_state<V: Lanes>(s: Side<V>, speed: V, contact: V) -> Vec4<V> {
+    let squeeze = (speed - contact).recip();
+    let ratio = (speed - s.velocity) * squeeze;
+    let density = ratio * s.q.x;
+    let momentum = density * contact;
+    let work = (contact - s.velocity) * s.pressure.mul_add(squeeze, momentum);
+    Vec4 { x: density, y: momentum, z: ratio.mul_add(s.q.z, work), w: ratio * s.q.w }
 }
 
 #[inline(always)]
@@ -189,8 +182,8 @@ pub(super) fn euler_flux<V: Lanes>(q: Vec4<V>, velocity: V, pressure: V) -> Vec4
 }
 
 #[inline(always)]
-pub(super) fn wave_share<V: Lanes>(wave: Vec4<V>, upwind: Vec4<V>, speed: V, nu: V) -> V {
-    let limiter = (upwind.dot(wave) / wave.dot(wave).max(nu.constant(1e-30))).saturate();
+pub(super) fn wave_share<V: Lanes>(wave: Vec4<V>, overlap: V, speed: V, nu: V) -> V {
+    let limiter = (overlap / wave.dot(wave).max(nu.constant(1e-30))).saturate();
     let correction = speed.abs() * (nu * -0.5).mul_add(speed.abs(), nu.constant(0.5));
     correction.mul_add(limiter, speed.min(nu.constant(0.0)))
 }

@@ -1,267 +1,267 @@
 //! One ring in memory, and one step over it. Twin: `shaders/koch/tiled.wgsl` and `advance_cell`.
 //!
-//! Where the shader has barriers this has passes over a tile, whose scratch stays in the L1 cache.
+//! The ring is cut into tiles that fit the L1 cache. A step is several short passes over a tile,
+//! because a core overlaps short chains of dependent instructions far better than long ones.
 
 use super::physics::{
-    Fan, Forcing, Side, Vec4, euler_flux, hllc, is_physical, side, sources, step_rate, wave_share,
+    Forcing, Side, Vec4, contact_speed, euler_flux, is_physical, outer_speeds, side, sources,
+    star_state, step_rate, wave_share,
 };
+use super::rows::{At, ROW, Row};
 use crate::koch::case::Constants;
-use crate::simd::{Lanes, MAX_LANES, Real};
+use crate::simd::{Lanes, Real, Wide};
 
 const HALO: usize = 2;
-const TILE: usize = 240;
-const SCRATCH: usize = TILE + 3 * MAX_LANES;
+const TILE: usize = ROW - 2 * HALO;
 
-/// Four values for each cell, as four planes with the ring wrapped into their margins.
-pub(super) struct Planes<T> {
-    values: Vec<T>,
-    /// Where cell 0 of the first plane lies, on a cache line.
-    origin: usize,
-    stride: usize,
-    cells: usize,
-}
-
-impl<T: Real> Planes<T> {
-    pub(super) fn new(cells: usize, source: impl IntoIterator<Item = [f64; 4]>) -> Self {
-        let stride = cells.next_multiple_of(MAX_LANES) + 3 * MAX_LANES;
-        let values = vec![T::of(1.0); 4 * stride + 2 * MAX_LANES];
-        let origin = MAX_LANES + values.as_ptr().align_offset(64).min(MAX_LANES);
-        let mut planes = Self { values, origin, stride, cells };
-        for (cell, four) in source.into_iter().enumerate() {
-            for (plane, value) in four.into_iter().enumerate() {
-                planes.values[origin + plane * stride + cell] = T::of(value);
-            }
+/// Runs `body` over a tile's first `count` entries, with `lanes` one or two vectors wide.
+macro_rules! pass {
+    ($one:expr, $count:expr, |$lanes:ident, $at:ident| $body:block) => {
+        for vector in 0..$count.min(ROW).div_ceil(V::LEN) {
+            let ($lanes, $at) = ($one, At::entry(vector * V::LEN));
+            $body
         }
-        planes.wrap();
-        planes
-    }
-
-    #[inline(always)]
-    pub(super) fn cell(&self, cell: usize) -> [f64; 4] {
-        std::array::from_fn(|plane| self.values[self.origin + plane * self.stride + cell].f64())
-    }
-
-    /// Refills the margins, so that lanes past the last cell repeat real cells.
-    #[inline(always)]
-    fn wrap(&mut self) {
-        for plane in 0..4 {
-            let (first, end) =
-                (self.origin + plane * self.stride, self.origin + plane * self.stride + self.cells);
-            self.values.copy_within(first..first + MAX_LANES, end);
-            self.values.copy_within(end - HALO..end, first - HALO);
+    };
+    (paired $one:expr, $count:expr, |$lanes:ident, $at:ident| $body:block) => {
+        let vectors = $count.min(ROW).div_ceil(V::LEN);
+        for pair in 0..vectors / 2 {
+            let ($lanes, $at) = (Wide($one, $one), At::entry(2 * pair * V::LEN));
+            $body
         }
-    }
-
-    /// The vector that starts `back` cells before `cell`.
-    #[inline(always)]
-    fn load<V: Lanes<Scalar = T>>(&self, lanes: V, cell: usize, back: usize) -> Vec4<V> {
-        let values = &self.values[self.origin + cell - back..];
-        Vec4 {
-            x: lanes.load(values),
-            y: lanes.load(&values[self.stride..]),
-            z: lanes.load(&values[2 * self.stride..]),
-            w: lanes.load(&values[3 * self.stride..]),
+        if vectors % 2 == 1 {
+            let ($lanes, $at) = ($one, At::entry((vectors - 1) * V::LEN));
+            $body
         }
-    }
-
-    #[inline(always)]
-    fn store<V: Lanes<Scalar = T>>(&mut self, cell: usize, q: Vec4<V>) {
-        let values = &mut self.values[self.origin + cell..];
-        q.x.store(values);
-        q.y.store(&mut values[self.stride..]);
-        q.z.store(&mut values[2 * self.stride..]);
-        q.w.store(&mut values[3 * self.stride..]);
-    }
-}
-
-/// One value for each cell of a tile.
-#[derive(Clone, Copy)]
-#[repr(align(64))]
-struct Row<T>([T; SCRATCH]);
-
-impl<T: Real> Row<T> {
-    #[inline(always)]
-    fn load<V: Lanes<Scalar = T>>(&self, lanes: V, at: usize) -> V {
-        lanes.load(&self.0[at..])
-    }
-
-    #[inline(always)]
-    fn store<V: Lanes<Scalar = T>>(&mut self, at: usize, value: V) {
-        value.store(&mut self.0[at..]);
-    }
-}
-
-impl<T: Real> Vec4<Row<T>> {
-    #[inline(always)]
-    fn load<V: Lanes<Scalar = T>>(&self, lanes: V, at: usize) -> Vec4<V> {
-        Vec4 {
-            x: self.x.load(lanes, at),
-            y: self.y.load(lanes, at),
-            z: self.z.load(lanes, at),
-            w: self.w.load(lanes, at),
-        }
-    }
-
-    #[inline(always)]
-    fn store<V: Lanes<Scalar = T>>(&mut self, at: usize, q: Vec4<V>) {
-        self.x.store(at, q.x);
-        self.y.store(at, q.y);
-        self.z.store(at, q.z);
-        self.w.store(at, q.w);
-    }
-}
-
-impl<T: Real> Side<Row<T>> {
-    #[inline(always)]
-    fn load<V: Lanes<Scalar = T>>(&self, lanes: V, at: usize) -> Side<V> {
-        Side {
-            q: self.q.load(lanes, at),
-            velocity: self.velocity.load(lanes, at),
-            pressure: self.pressure.load(lanes, at),
-            sound: self.sound.load(lanes, at),
-            root_density: self.root_density.load(lanes, at),
-            inverse_density: self.inverse_density.load(lanes, at),
-        }
-    }
-
-    #[inline(always)]
-    fn store<V: Lanes<Scalar = T>>(&mut self, at: usize, s: Side<V>) {
-        self.q.store(at, s.q);
-        self.velocity.store(at, s.velocity);
-        self.pressure.store(at, s.pressure);
-        self.sound.store(at, s.sound);
-        self.root_density.store(at, s.root_density);
-        self.inverse_density.store(at, s.inverse_density);
-    }
-}
-
-/// A tile between passes. Entry j of `sides` is the cell j − 2, and of `fans` the interface on that
-/// cell's right. Entry j of `fluxes` is the interface on the left of cell j.
-struct Scratch<T> {
-    sides: Side<Row<T>>,
-    fans: Fan<Row<T>>,
-    fluxes: Vec4<Row<T>>,
+    };
 }
 
 /// Multiplies a cell's site: (spark switch, 1, cos, sin of the feed's phase).
-#[derive(Clone, Copy)]
-pub(super) struct Drive<V> {
-    pub weights: Vec4<V>,
-    pub running: V,
+#[derive(Clone, Copy, PartialEq)]
+pub(super) struct Drive<T> {
+    pub weights: [T; 4],
+    pub running: T,
 }
 
-#[inline(always)]
-fn forcing<V: Lanes>(drive: Drive<V>, site: Vec4<V>) -> Forcing<V> {
-    let area = drive.weights.w.mul_add(site.w, drive.weights.z.mul_add(site.z, site.y));
-    Forcing { spark: drive.weights.x * site.x, area, running: drive.running }
+/// Up to [`TILE`] cells, between copies of the two cells on either side.
+struct Tile<T> {
+    sides: Side<Row<T>>,
+    sites: Vec4<Row<T>>,
+    spark: Row<T>,
+    area: Row<T>,
+    /// 1 for a cell, and NaN past the last.
+    live: Row<T>,
+}
+
+impl<T: Real> Tile<T> {
+    #[inline(always)]
+    fn forcing<V: Lanes<Scalar = T>>(&self, lanes: V, at: At, running: T) -> Forcing<V> {
+        Forcing {
+            spark: self.spark.load(lanes, at),
+            area: self.area.load(lanes, at),
+            running: lanes.splat(running),
+        }
+    }
+}
+
+/// A tile between passes. An entry stands for the interface on its cell's right.
+struct Scratch<T> {
+    speeds: [Row<T>; 3],
+    waves: [Vec4<Row<T>>; 3],
+    fluxes: Vec4<Row<T>>,
 }
 
 pub(super) struct Ring<T> {
-    pub current: Planes<T>,
-    pub next: Planes<T>,
-    sites: Planes<T>,
+    cells: usize,
+    tiles: Vec<Tile<T>>,
     scratch: Box<Scratch<T>>,
+    drive: Option<Drive<T>>,
+    /// For each halo entry, the tile and place that it fills, and those that it copies.
+    halos: Vec<[(usize, At); 2]>,
+}
+
+#[inline(always)]
+fn locate(cell: usize) -> (usize, At) {
+    (cell / TILE, At::entry(cell % TILE + HALO))
 }
 
 impl<T: Real> Ring<T> {
-    pub(super) fn new(state: Vec<[f64; 4]>, sites: impl Iterator<Item = [f64; 4]>) -> Self {
-        let cells = state.len();
-        let row = Row([T::of(1.0); SCRATCH]);
-        let four = Vec4 { x: row, y: row, z: row, w: row };
-        let sides = Side {
-            q: four,
-            velocity: row,
-            pressure: row,
-            sound: row,
-            root_density: row,
-            inverse_density: row,
-        };
-        Self {
-            current: Planes::new(cells, state),
-            next: Planes::new(cells, []),
-            sites: Planes::new(cells, sites),
-            scratch: Box::new(Scratch {
-                sides,
-                fans: Fan { waves: [four; 3], speeds: [row; 3] },
-                fluxes: four,
-            }),
+    pub(super) fn new(state: Vec<[f64; 4]>, sites: Vec<[f64; 4]>) -> Self {
+        let (cells, row) = (state.len(), Row::blank());
+        let (mut tiles, mut halos) = (Vec::new(), Vec::new());
+        for first in (0..cells).step_by(TILE) {
+            let mut tile = Tile {
+                sides: Side::blank(),
+                sites: Vec4::blank(),
+                spark: row,
+                area: row,
+                live: row,
+            };
+            for entry in 0..(cells - first).min(TILE) + 2 * HALO {
+                let (at, cell) = (At::entry(entry), (first + entry + cells - HALO) % cells);
+                tile.sides.q.set(at, state[cell].map(T::of));
+                tile.sites.set(at, sites[cell].map(T::of));
+                tile.live.set(at, T::of(1.0));
+                if !(HALO..(cells - first).min(TILE) + HALO).contains(&entry) {
+                    halos.push([(tiles.len(), at), locate(cell)]);
+                }
+            }
+            tiles.push(tile);
+        }
+        let scratch =
+            Scratch { speeds: [row; 3], waves: [Vec4::blank(); 3], fluxes: Vec4::blank() };
+        Self { cells, tiles, scratch: Box::new(scratch), drive: None, halos }
+    }
+
+    /// Copies out the conserved state of every cell.
+    pub(super) fn read(&self, state: &mut [[f64; 4]]) {
+        for (tile, state) in self.tiles.iter().zip(state.chunks_mut(TILE)) {
+            for (cell, state) in state.iter_mut().enumerate() {
+                *state = tile.sides.q.get(At::entry(cell + HALO)).map(T::f64);
+            }
         }
     }
 
-    /// The reciprocal of the longest step that every cell allows; infinite if one is unphysical.
+    /// Prepares a step under `drive`. Returns the reciprocal of the longest step that every cell
+    /// allows, which is infinite if one is unphysical.
     #[inline(always)]
-    pub(super) fn survey<V: Lanes<Scalar = T>>(&self, c: &Constants<V>, drive: Drive<V>) -> T {
-        let lanes = c.gamma;
-        let mut peak = lanes.constant(0.0);
-        for cell in (0..self.current.cells).step_by(V::LEN) {
-            let s = side(c, self.current.load(lanes, cell, 0));
-            let rate = step_rate(c, forcing(drive, self.sites.load(lanes, cell, 0)), s);
-            peak = peak.max(V::select(is_physical(s), rate, lanes.constant(f64::INFINITY)));
+    pub(super) fn survey<V: Lanes<Scalar = T>>(
+        &mut self,
+        one: V,
+        c: &Constants<T>,
+        drive: Drive<T>,
+    ) -> T {
+        let is_new = self.drive.replace(drive) != Some(drive);
+        let (zero, rates) = (one.constant(0.0), &mut self.scratch.fluxes.x);
+        let mut peak = zero;
+        for (index, tile) in self.tiles.iter_mut().enumerate() {
+            let count = self.cells - index * TILE + 2 * HALO;
+            if is_new {
+                let [spark, _, cos, sin] = drive.weights;
+                pass!(one, count, |lanes, at| {
+                    let site = tile.sites.load(lanes, at);
+                    tile.spark.store(at, lanes.splat(spark * c.da) * site.x);
+                    tile.area.store(
+                        at,
+                        lanes.splat(sin).mul_add(site.w, lanes.splat(cos).mul_add(site.z, site.y)),
+                    );
+                });
+            }
+            pass!(paired one, count, |lanes, at| {
+                let (c, q) = (&c.splat(lanes), tile.sides.q.load(lanes, at));
+                let s = side(c, q);
+                let rate = step_rate(c, tile.forcing(lanes, at, drive.running), s);
+                tile.sides.store_derived(at, s);
+                rates.store(at, Lanes::select(is_physical(s), rate, lanes.constant(f64::INFINITY)));
+            });
+            pass!(one, count, |lanes, at| {
+                peak = peak.max(V::select(
+                    tile.live.load(lanes, at).above(zero),
+                    rates.load(lanes, at),
+                    zero,
+                ));
+            });
         }
         peak.largest()
     }
 
-    /// Fills `next` with the state one step after `current`.
+    /// Takes the step that [`Self::survey`] prepared.
     #[inline(always)]
     pub(super) fn advance<V: Lanes<Scalar = T>>(
         &mut self,
-        c: &Constants<V>,
-        drive: Drive<V>,
-        dt: V,
+        one: V,
+        c: &Constants<T>,
+        running: T,
+        dt: T,
     ) {
-        let lanes = dt;
-        let nu = dt * c.cells_per_length;
-        let Scratch { sides, fans, fluxes } = &mut *self.scratch;
-        for first in (0..self.current.cells).step_by(TILE) {
-            let count = (self.current.cells - first).min(TILE);
-            for j in (0..count + 2 * HALO).step_by(V::LEN) {
-                sides.store(j, side(c, self.current.load(lanes, first + j, HALO)));
-            }
-            for j in (0..count + 3).step_by(V::LEN) {
-                let fan = hllc(c, sides.load(lanes, j), sides.load(lanes, j + 1));
-                for family in 0..3 {
-                    fans.waves[family].store(j, fan.waves[family]);
-                    fans.speeds[family].store(j, fan.speeds[family]);
-                }
-            }
-            for j in (0..count + 1).step_by(V::LEN) {
-                let here = sides.load(lanes, j + 1);
-                let mut flux = euler_flux(here.q, here.velocity, here.pressure);
-                for family in 0..3 {
-                    let (waves, speed) =
-                        (&fans.waves[family], fans.speeds[family].load(lanes, j + 1));
-                    let wave = waves.load(lanes, j + 1);
-                    let upwind = Vec4::select(
-                        speed.above(lanes.constant(0.0)),
-                        waves.load(lanes, j),
-                        waves.load(lanes, j + 2),
-                    );
-                    flux = flux.plus(wave_share(wave, upwind, speed, nu), wave);
-                }
-                fluxes.store(j, flux);
-            }
-            // The shader's `react`, as two passes: their shorter chains of dependent instructions
-            // overlap better. The waves are spent, so their rows hold the values in between.
-            let [transports, midpoints, _] = &mut fans.waves;
-            for j in (0..count).step_by(V::LEN) {
-                let f = forcing(drive, self.sites.load(lanes, first + j, 0));
-                let transport = (fluxes.load(lanes, j) - fluxes.load(lanes, j + 1)).scaled(nu);
-                let moved = self.current.load(lanes, first + j, 0) + transport;
-                transports.store(j, transport);
-                midpoints.store(j, moved.plus(dt * 0.5, sources(c, f, moved)));
-            }
-            for j in (0..count).step_by(V::LEN) {
-                let f = forcing(drive, self.sites.load(lanes, first + j, 0));
-                let change =
-                    transports.load(lanes, j).plus(dt, sources(c, f, midpoints.load(lanes, j)));
-                self.next.store(first + j, self.current.load(lanes, first + j, 0) + change);
-            }
+        for (index, tile) in self.tiles.iter_mut().enumerate() {
+            let count = self.cells - index * TILE + 2 * HALO;
+            self.scratch.solve_riemann(one, c, &tile.sides, count);
+            self.scratch.limit(one, &tile.sides, count, dt * c.cells_per_length);
+            self.scratch.react(one, c, tile, count, running, dt);
         }
+        for &[(tile, at), (source, from)] in &self.halos {
+            let q = self.tiles[source].sides.q.get(from);
+            self.tiles[tile].sides.q.set(at, q);
+        }
+    }
+}
+
+impl<T: Real> Scratch<T> {
+    #[inline(always)]
+    fn solve_riemann<V: Lanes<Scalar = T>>(
+        &mut self,
+        one: V,
+        c: &Constants<T>,
+        sides: &Side<Row<T>>,
+        count: usize,
+    ) {
+        let [slow, contact, fast] = &mut self.speeds;
+        pass!(paired one, count, |lanes, at| {
+            let (l, r) = (sides.load(lanes, at), sides.load(lanes, at.right()));
+            let [left, right] = outer_speeds(&c.splat(lanes), l, r);
+            slow.store(at, left);
+            fast.store(at, right);
+            contact.store(at, contact_speed(l, r, left, right));
+        });
+        pass!(one, count, |lanes, at| {
+            let (l, r, contact) =
+                (sides.load(lanes, at), sides.load(lanes, at.right()), contact.load(lanes, at));
+            let (star_l, star_r) = (
+                star_state(l, slow.load(lanes, at), contact),
+                star_state(r, fast.load(lanes, at), contact),
+            );
+            self.waves[0].store(at, star_l - l.q);
+            self.waves[1].store(at, star_r - star_l);
+            self.waves[2].store(at, r.q - star_r);
+        });
     }
 
     #[inline(always)]
-    pub(super) fn commit(&mut self) {
-        std::mem::swap(&mut self.current, &mut self.next);
-        self.current.wrap();
+    fn limit<V: Lanes<Scalar = T>>(&mut self, one: V, sides: &Side<Row<T>>, count: usize, nu: T) {
+        pass!(one, count, |lanes, at| {
+            let here = sides.load(lanes, at);
+            let mut flux = euler_flux(here.q, here.velocity, here.pressure);
+            for family in 0..3 {
+                let (waves, speed) = (&self.waves[family], self.speeds[family].load(lanes, at));
+                let (wave, behind, ahead) = (
+                    waves.load(lanes, at),
+                    waves.load(lanes, at.left()),
+                    waves.load(lanes, at.right()),
+                );
+                let overlap =
+                    wave.dot(Vec4::select(speed.above(lanes.constant(0.0)), behind, ahead));
+                flux = flux.plus(wave_share(wave, overlap, speed, lanes.splat(nu)), wave);
+            }
+            self.fluxes.store(at, flux);
+        });
+    }
+
+    /// Transport, then the sources by the midpoint rule. The increments are summed before they meet
+    /// the state, which keeps a digit in f32.
+    #[inline(always)]
+    fn react<V: Lanes<Scalar = T>>(
+        &mut self,
+        one: V,
+        c: &Constants<T>,
+        tile: &mut Tile<T>,
+        count: usize,
+        running: T,
+        dt: T,
+    ) {
+        // The waves are spent, so their rows hold the values in between.
+        let [transports, stages, _] = &mut self.waves;
+        pass!(paired one, count, |lanes, at| {
+            let inflow = self.fluxes.load(lanes, at.left()) - self.fluxes.load(lanes, at);
+            let transport = inflow.scaled(lanes.splat(dt * c.cells_per_length));
+            let moved = tile.sides.q.load(lanes, at) + transport;
+            transports.store(at, transport);
+            let rates = sources(&c.splat(lanes), tile.forcing(lanes, at, running), moved);
+            stages.store(at, moved.plus_sources(lanes.splat(dt) * 0.5, rates));
+        });
+        pass!(paired one, count, |lanes, at| {
+            let rates = sources(&c.splat(lanes), tile.forcing(lanes, at, running), stages.load(lanes, at));
+            let change = transports.load(lanes, at).plus_sources(lanes.splat(dt), rates);
+            tile.sides.q.store(at, tile.sides.q.load(lanes, at) + change);
+        });
     }
 }
