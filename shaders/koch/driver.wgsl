@@ -84,12 +84,18 @@ fn rate_bits(c: Constants, f: Forcing, s: Side) -> u32 {
     return select(INFINITY_BITS, bitcast<u32>(step_rate(c, f, s)), is_physical(s));
 }
 
+// Drivers regroup sums as they please. They cannot see through an OR with a zero that is known only
+// at run time.
+fn rounded(sum: vec4f) -> vec4f {
+    return bitcast<vec4f>(bitcast<vec4u>(sum) | vec4u(job.budget >> 31u));
+}
+
 // Transport, then the sources by the midpoint rule. The increments are summed before they meet
 // the state, which keeps a digit in f32.
 fn react(c: Constants, f: Forcing, q: vec4f, transport: vec4f, dt: f32) -> vec4f {
     let moved = q + transport;
     let midpoint = moved + 0.5 * dt * sources(c, f, moved);
-    return q + (transport + dt * sources(c, f, midpoint));
+    return q + rounded(transport + dt * sources(c, f, midpoint));
 }
 
 // One step of this lane's cell. `exchange` must hold the neighbours' states, and is overwritten.
