@@ -1,40 +1,38 @@
-//! Rebuilds a synthetic engine from its sensors: `cargo run --release --example train`.
+//! Rebuilds a synthetic engine from five wall sensors: `cargo run --release --example train`.
 
 use cheap2rich::device::{Device, DeviceChoice};
 use cheap2rich::koch::{Params, Quantity, Solver};
-use cheap2rich::learn::{koch_prior, paper};
-use cheap2rich::ring::{Angles, score};
+use cheap2rich::learn::twin;
+use cheap2rich::ring::score;
 
 fn main() -> cheap2rich::Result<()> {
     let device = Device::open(DeviceChoice::Auto)?;
-    let mut solver = Solver::new(&device);
-
-    // The engine has a finer grid than the prior, and injectors that the prior lacks.
     let engine = Params {
+        s: 0.06,
         cells: 400,
         injectors: 20,
-        feed_depth: 0.5,
-        save_from: 170.0,
-        frames: 249,
+        injector_depth: 0.05,
+        feed_depth: 0.2,
+        save_from: 130.0,
+        frames: 799,
         ..Params::default()
     };
-    let run = solver.simulate(engine)?;
-    let truth = run
-        .field(Quantity::Temperature)
-        .expect("every field is saved")
-        .in_waves_frame()?
-        .regrid(100, 0.0);
-    let sensors = truth.sample(&Angles::uniform(25)?);
+    let run = Solver::new(&device).simulate(engine)?;
+    let truth = run.field(Quantity::Pressure).expect("every field is saved").regrid(100, 0.0);
+    let sensors = truth.sample(&"0,50,130,215,280".parse()?);
 
-    let prior = koch_prior(&mut solver, 3, 100)?;
-    let (model, _) = paper::train(
-        &sensors.slice_rows(0..200),
-        &prior,
-        &paper::Options::default(),
-        &device,
-        &mut |_| (),
-    )?;
+    let (model, report) =
+        twin::train(&sensors.slice_rows(0..600), &twin::Options::default(), &device, &mut |_| ())?;
+    println!("found {:?}", report.findings.families);
     let rebuilt = model.reconstruct(&sensors, &device)?;
-    println!("RMSE on unseen rows: {:.4}", score(&rebuilt.field, &truth, 200..250)?.rmse);
+    println!("RMSE on unseen rows: {:.4}", score(&rebuilt.field, &truth, 600..800)?.rmse);
+
+    // The same model, as the readings arrive.
+    let mut stream = model.stream(0)?;
+    for readings in sensors.readings().rows().into_iter().take(3) {
+        if let Some(ring) = stream.push(&readings.to_vec())? {
+            println!("pressure at 90°: {:.3} ± {:.3}", ring.field[25], ring.std[25]);
+        }
+    }
     Ok(())
 }

@@ -23,6 +23,8 @@ mod error;
 pub mod io;
 pub mod koch;
 #[cfg(feature = "learn")]
+mod kriging;
+#[cfg(feature = "learn")]
 pub mod learn;
 #[cfg(feature = "learn")]
 mod ops;

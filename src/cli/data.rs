@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use cheap2rich::Result;
 use cheap2rich::io::{self, Output, Source};
-use cheap2rich::ring::{Angles, Rows, score};
+use cheap2rich::ring::{Angles, Field, Rows, coverage, score};
 use clap::Args;
 use serde_json::json;
 
@@ -50,21 +50,46 @@ pub struct Evaluate {
     /// The rows to score, as START:END
     #[arg(long, default_value = ":", allow_hyphen_values = true)]
     rows: Rows,
+    /// The log that the estimate came from, to score the simple answers beside it. An HDF5 file from
+    /// `reconstruct` has its own
+    #[arg(long, value_name = "FILE")]
+    sensors: Option<Source>,
+    /// That log's angles
+    #[arg(long, requires = "sensors", allow_hyphen_values = true)]
+    angles: Option<Angles>,
 }
 
 impl Evaluate {
     pub fn run(self) -> Result<Answer> {
         let (field, truth) = (self.field.read_field()?, self.truth.read_field()?);
         let rows = self.rows.within(truth.rows())?;
-        let scores = score(&field, &truth, rows.clone())?;
+        let scored = |name, estimate: &Field| {
+            score(estimate, &truth, rows.clone()).map(|scores| (name, scores))
+        };
+        let mut scores = vec![scored("field", &field)?];
+        if let Some(kriging) = self.field.companion("kriging") {
+            scores.push(scored("kriging", &kriging.read_field()?)?);
+        }
+        let mut covered = None;
+        if let Some(log) = self.sensors.or_else(|| self.field.companion("sensors")) {
+            let sensors = log.read_sensors(self.angles.as_ref())?;
+            scores.push(scored("interpolation", &sensors.interpolate(truth.cells()))?);
+            scores.push(scored("constant", &sensors.constant(truth.cells()))?);
+            if let Some(std) = self.field.companion("std") {
+                covered =
+                    coverage(&field, &std.read_field()?, &truth, sensors.angles(), rows.clone())?;
+            }
+        }
+
+        let note = covered.map_or(String::new(), |share| {
+            format!("90% intervals cover {:.1}% of the cells between sensors", 100.0 * share)
+        });
+        let baselines: serde_json::Map<_, _> =
+            scores[1..].iter().map(|(name, scores)| (name.to_string(), json!(scores))).collect();
+        let own = scores[0].1;
         Ok(Answer {
-            text: format!(
-                "rows {}:{}\n{}",
-                rows.start,
-                rows.end,
-                score_table(&[("field", scores)])
-            ),
-            json: json!({ "rmse": scores.rmse, "ssim": scores.ssim, "rows": [rows.start, rows.end] }),
+            text: format!("rows {}:{}\n{}{note}", rows.start, rows.end, score_table(&scores)),
+            json: json!({ "rmse": own.rmse, "ssim": own.ssim, "rows": [rows.start, rows.end], "coverage": covered, "baselines": baselines }),
         })
     }
 }

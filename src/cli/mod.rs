@@ -2,9 +2,13 @@
 
 mod data;
 #[cfg(feature = "learn")]
-mod learn;
+mod demo;
+#[cfg(feature = "learn")]
+mod model;
 mod print;
 mod solve;
+#[cfg(feature = "learn")]
+mod train;
 
 use std::process::ExitCode;
 
@@ -34,7 +38,7 @@ struct Cli {
 enum Command {
     /// Run the whole method on a synthetic engine
     #[cfg(feature = "learn")]
-    Demo(learn::Demo),
+    Demo(demo::Demo),
     /// List the devices that can compute
     Devices(Devices),
     /// Make one Koch run and save every field
@@ -45,12 +49,15 @@ enum Command {
     Sample(data::Sample),
     /// Train a model on a sensor log
     #[cfg(feature = "learn")]
-    Train(learn::Train),
+    Train(train::Train),
     /// Rebuild the ring at every row of a sensor log
     #[cfg(feature = "learn")]
-    Reconstruct(learn::Reconstruct),
+    Reconstruct(model::Reconstruct),
     /// Score a field against the truth
     Evaluate(data::Evaluate),
+    /// Suggest angles for a number of sensors on the engine that a model knows
+    #[cfg(feature = "learn")]
+    Place(model::Place),
 }
 
 pub fn main() -> ExitCode {
@@ -70,6 +77,8 @@ pub fn main() -> ExitCode {
         #[cfg(feature = "learn")]
         Command::Reconstruct(command) => command.run(cli.device),
         Command::Evaluate(command) => command.run(),
+        #[cfg(feature = "learn")]
+        Command::Place(command) => command.run(),
     };
     match answer {
         Ok(answer) => answer.print(cli.json),

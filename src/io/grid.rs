@@ -172,8 +172,7 @@ pub fn write_field(output: &Output, field: &Field) -> Result<()> {
 pub fn write_sensors(output: &Output, sensors: &Sensors) -> Result<()> {
     let writer =
         GridWriter::create(output, &Layout::of_sensors("sensors", &["sensors"], sensors), |file| {
-            file.dimension("sensor", &Vec::from_iter(0..sensors.angles().count() as i64))?;
-            file.angles("sensor", sensors.angles().degrees())
+            file.sensors(sensors.angles().degrees())
         });
     writer?.write_all(&[sensors.readings().view()])
 }
@@ -193,7 +192,7 @@ pub fn write_run(output: &Output, run: &Run, device: &str, precision: Precision)
     writer?.write_all(&Vec::from_iter(fields.iter().map(|(_, field)| field.values.view())))
 }
 
-/// Writes a reconstruction block by block, as the datasets `field`, `lf` and `hf`.
+/// Writes a reconstruction block by block. An HDF5 file also gets the log that it was made from.
 #[cfg(feature = "learn")]
 pub struct ReconstructionWriter(GridWriter);
 
@@ -204,18 +203,24 @@ impl ReconstructionWriter {
         output: &Output,
         model: &crate::learn::Model,
         sensors: &Sensors,
+        look_ahead: usize,
         device: &str,
     ) -> Result<Self> {
         let shape = [sensors.rows(), model.cells()];
+        let names = &["field", "lf", "hf", "std", "kriging"][..if model.is_twin() { 5 } else { 3 }];
         let layout = Layout {
             shape,
             across: "angle",
-            ..Layout::of_sensors("reconstruction", &["field", "lf", "hf"], sensors)
+            ..Layout::of_sensors("reconstruction", names, sensors)
         };
         let writer = GridWriter::create(output, &layout, |file| {
             file.note("device", device)?;
             file.note("recipe", model.recipe())?;
             file.number("seed", model.seed())?;
+            file.number("look_ahead", look_ahead as u64)?;
+            file.sensors(sensors.angles().degrees())?;
+            file.variable::<f64>("sensors", &["time", "sensor"])?
+                .write(&sensors.readings().as_standard_layout())?;
             file.note("model", &serde_json::to_string(&model.description)?)?;
             file.angles("angle", &Field::new(ndarray::Array2::zeros((0, model.cells()))).angles())
         });
@@ -224,7 +229,11 @@ impl ReconstructionWriter {
 
     /// Writes the next rows.
     pub fn append(&mut self, block: &crate::learn::Reconstruction) -> Result<()> {
-        self.0.append(&[&block.field, &block.lf, &block.hf].map(|part| part.values.view()))
+        let parts = [&block.field, &block.lf, &block.hf]
+            .into_iter()
+            .chain(&block.std)
+            .chain(&block.kriging);
+        self.0.append(&Vec::from_iter(parts.map(|part| part.values.view())))
     }
 
     /// Puts the file in place. Without this, nothing is left behind.

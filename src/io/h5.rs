@@ -69,11 +69,19 @@ pub(super) fn read(path: &Path, name: Option<&str>) -> Fallible<Table> {
             .read_2d()
             .map_err(|cause| format!("cannot read {name} as numbers: {cause}"))?,
         times: axis("time", rows),
-        angles: axis("angle", columns).filter(|_| is_ours),
+        angles: axis(if name == "sensors" { "sensor_angle" } else { "angle" }, columns)
+            .filter(|_| is_ours),
         units: text(&dataset, "units"),
         frame: [ReferenceFrame::Wall, ReferenceFrame::Waves]
             .into_iter()
             .find(|known| frame.as_deref() == Some(known.name())),
+    })
+}
+
+/// Whether `path` is an HDF5 file that holds a reconstruction, with a dataset of this name.
+pub(super) fn reconstruction_has(path: &Path, name: &str) -> bool {
+    File::open(path).is_ok_and(|file| {
+        text(&file, "kind").as_deref() == Some("reconstruction") && file.link_exists(name)
     })
 }
 
@@ -223,6 +231,14 @@ impl Writer {
         } else {
             self.variable::<f64>("angle", &[dimension])?
         };
+        dataset.write(degrees)?;
+        label(&dataset, "units", "degrees")
+    }
+
+    /// Adds the `sensor` dimension, with `sensor_angle` in degrees beside it.
+    pub(super) fn sensors(&mut self, degrees: &[f64]) -> Fallible {
+        self.dimension("sensor", &Vec::from_iter(0..degrees.len() as i64))?;
+        let dataset = self.variable::<f64>("sensor_angle", &["sensor"])?;
         dataset.write(degrees)?;
         label(&dataset, "units", "degrees")
     }

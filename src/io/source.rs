@@ -53,6 +53,11 @@ impl Source {
         Self { name: Some(name.to_owned()), ..self }
     }
 
+    /// Another dataset of the reconstruction that this source is part of, if it is and has one.
+    pub fn companion(&self, name: &str) -> Option<Self> {
+        h5::reconstruction_has(&self.path, name).then(|| self.clone().dataset(name))
+    }
+
     /// The file.
     pub fn path(&self) -> &Path {
         &self.path
@@ -113,7 +118,7 @@ impl Source {
                 ([0x93, b'N', b'U', b'M', b'P', b'Y', ..], _) => {
                     Table { values: npy::read(&self.path)?, ..Table::default() }
                 }
-                _ => text::read(&std::fs::read(&self.path)?)?,
+                _ => text::read(&|| Ok(Box::new(std::fs::File::open(&self.path)?)))?,
             };
             if table.values.is_empty() {
                 return Err("it holds no values".into());

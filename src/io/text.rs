@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use csv::StringRecord;
+use encoding_rs_io::DecodeReaderBytesBuilder;
 use ndarray::{Array2, Axis};
 
 use super::Fallible;
@@ -13,18 +14,20 @@ const SAMPLE_LINES: usize = 200;
 /// In order of preference where they split a table equally well. A space stands for any blanks.
 const SEPARATORS: [u8; 5] = *b";\t,| ";
 
+/// Opens the text at its start. It is read more than once, and never held whole.
+pub(super) type Text<'a> = &'a dyn Fn() -> std::io::Result<Box<dyn std::io::Read + 'a>>;
+
 /// Reads a table, less its title, header, comments, empty rows, and index and time columns.
-pub(super) fn read(bytes: &[u8]) -> Fallible<Table> {
-    let (text, ..) = encoding_rs::UTF_8.decode(bytes);
-    let separator = choose_separator(&text);
+pub(super) fn read(text: Text) -> Fallible<Table> {
+    let separator = choose_separator(text);
     let width =
-        usual_width(&text, separator).ok_or("it is not HDF5, .npy or a text table of numbers")?;
+        usual_width(text, separator).ok_or("it is not HDF5, .npy or a text table of numbers")?;
 
     let mut headers = Vec::new();
     let mut clock_column = None;
     let mut values = Vec::new();
     let mut marks = DecimalMarks::default();
-    for_each_line(&text, separator, usize::MAX, |line, cells| {
+    for_each_line(text, separator, usize::MAX, |line, cells| {
         if values.is_empty() && is_heading(cells, width) {
             if cells.len() >= width {
                 clock_column =
@@ -56,7 +59,7 @@ pub(super) fn read(bytes: &[u8]) -> Fallible<Table> {
 
 /// Calls `visit` with the number and the trimmed cells of each line that holds anything.
 fn for_each_line(
-    text: &str,
+    text: Text,
     separator: u8,
     limit: usize,
     mut visit: impl FnMut(u64, &StringRecord) -> Fallible,
@@ -65,7 +68,12 @@ fn for_each_line(
         .delimiter(separator)
         .has_headers(false)
         .flexible(true)
-        .from_reader(text.as_bytes());
+        .from_reader(
+            DecodeReaderBytesBuilder::new()
+                .encoding(Some(encoding_rs::UTF_8))
+                .bom_override(true)
+                .build(text()?),
+        );
     let (mut raw, mut cells, mut visited) = (StringRecord::new(), StringRecord::new(), 0);
     while visited < limit && reader.read_record(&mut raw)? {
         cells.clear();
@@ -88,7 +96,7 @@ fn for_each_line(
 }
 
 /// The separator that leaves the most cells as numbers.
-fn choose_separator(text: &str) -> u8 {
+fn choose_separator(text: Text) -> u8 {
     let numbers = |&separator: &u8| {
         let mut count = 0;
         let scan = for_each_line(text, separator, SAMPLE_LINES, |_, cells| {
@@ -104,7 +112,7 @@ fn choose_separator(text: &str) -> u8 {
 
 /// The columns of the table: as many as its most common lines of numbers have, less those at the
 /// right that are empty in every line.
-fn usual_width(text: &str, separator: u8) -> Option<usize> {
+fn usual_width(text: Text, separator: u8) -> Option<usize> {
     let mut lines = BTreeMap::<usize, (usize, usize)>::new();
     let scan = for_each_line(text, separator, SAMPLE_LINES, |_, cells| {
         let (count, filled) = lines.entry(cells.len()).or_default();
@@ -246,6 +254,10 @@ mod tests {
 
     use super::*;
 
+    fn parse(bytes: &[u8]) -> Fallible<Table> {
+        read(&|| Ok(Box::new(bytes)))
+    }
+
     #[test]
     fn tables_as_people_save_them_read_as_the_clean_one() {
         for text in [
@@ -260,14 +272,14 @@ mod tests {
             "time,0,120,240\n0,1.5,2,-300\n1,4,5.25,6\n",
             "Timestamp,a,b,c\n2024-05-01 10:00:00,1.5,2,-300\n2024-05-01 10:00:01,4,5.25,6\n",
         ] {
-            let table = read(text.as_bytes()).unwrap_or_else(|error| panic!("{text:?}: {error}"));
+            let table = parse(text.as_bytes()).unwrap_or_else(|error| panic!("{text:?}: {error}"));
             assert_eq!(table.values, array![[1.5, 2.0, -300.0], [4.0, 5.25, 6.0]], "{text:?}");
         }
     }
 
     #[test]
     fn a_time_column_gives_seconds_and_gaps_are_nan() {
-        let table = read(b"t [ms],a,b\n2,1,\n4,NA,3\n").unwrap();
+        let table = parse(b"t [ms],a,b\n2,1,\n4,NA,3\n").unwrap();
         assert_eq!(table.times, Some(vec![0.002, 0.004]));
         assert_eq!(table.values.mapv(f64::is_nan), array![[false, true], [true, false]]);
     }
@@ -283,7 +295,7 @@ mod tests {
             ("time,a\n0,1\n1,1\n2,1\n9,1\n", "unevenly spaced"),
             ("just words\n", "not HDF5"),
         ] {
-            let message = read(text.as_bytes()).unwrap_err().to_string();
+            let message = parse(text.as_bytes()).unwrap_err().to_string();
             assert!(message.contains(cause), "{text:?}: {message}");
         }
     }
@@ -297,13 +309,13 @@ mod tests {
             separator in prop::sample::select(vec![",", ";", "\t", "  ", ", "]),
         ) {
             let lines = rows.iter().map(|row| row.map(|value| value.to_string()).join(separator));
-            let table = read(lines.collect::<Vec<_>>().join("\n").as_bytes()).unwrap();
+            let table = parse(lines.collect::<Vec<_>>().join("\n").as_bytes()).unwrap();
             prop_assert_eq!(table.values, Array2::from(rows));
         }
 
         #[test]
         fn no_text_panics(text in "[0-9a-c,;.#%\"tµ: \t\r\n-]{0,80}") {
-            if let Ok(table) = read(text.as_bytes()) {
+            if let Ok(table) = parse(text.as_bytes()) {
                 prop_assert!(table.values.len() <= text.len());
             }
         }

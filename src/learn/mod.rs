@@ -9,6 +9,7 @@ mod optimiser;
 pub mod paper;
 mod prior;
 mod scaling;
+pub mod twin;
 mod weights;
 
 pub use model::{Model, Reconstruction};
@@ -24,6 +25,6 @@ pub struct Progress {
     pub done: usize,
     /// The rounds that the stage has.
     pub total: usize,
-    /// The last round's mean loss.
-    pub loss: f64,
+    /// The last round's mean loss, in a stage that has one.
+    pub loss: Option<f64>,
 }

@@ -2,9 +2,9 @@
 
 use ndarray::{Array2, Axis};
 
-use super::{Weights, paper};
+use super::{Weights, paper, twin};
 use crate::device::Device;
-use crate::error::{Result, ensure};
+use crate::error::{Result, ensure, invalid};
 use crate::ring::{Angles, Field, Sensors};
 
 /// Everything about a model but its networks' weights.
@@ -22,6 +22,7 @@ pub(crate) struct Description {
 #[serde(tag = "recipe", rename_all = "lowercase")]
 pub(super) enum Recipe {
     Paper(paper::Fit),
+    Twin(Box<twin::Fit>),
 }
 
 /// Rebuilds the ring from the sensors that it was trained for.
@@ -40,12 +41,19 @@ pub struct Reconstruction {
     pub lf: Field,
     /// The rest.
     pub hf: Field,
+    /// The standard deviation of the estimate's error, where the recipe gives one. ±1.645 of it is a
+    /// 90% interval.
+    pub std: Option<Field>,
+    /// The estimate without the networks, where the recipe has one. It is a baseline.
+    pub kriging: Option<Field>,
 }
 
 /// Consecutive rows of a reconstruction.
 pub(super) struct Block {
     pub lf: Array2<f64>,
     pub hf: Array2<f64>,
+    pub std: Option<Array2<f64>>,
+    pub kriging: Option<Array2<f64>>,
 }
 
 impl Model {
@@ -68,6 +76,7 @@ impl Model {
     pub fn recipe(&self) -> &'static str {
         match self.description.recipe {
             Recipe::Paper(_) => "paper",
+            Recipe::Twin(_) => "twin",
         }
     }
 
@@ -76,22 +85,63 @@ impl Model {
         self.weights.count()
     }
 
-    /// Rebuilds the ring at every row of a log.
+    /// Whether its reconstructions have error bars and a kriging baseline.
+    pub(crate) fn is_twin(&self) -> bool {
+        matches!(self.description.recipe, Recipe::Twin(_))
+    }
+
+    pub(super) fn twin_fit(&self, purpose: &str) -> Result<&twin::Fit> {
+        match &self.description.recipe {
+            Recipe::Twin(fit) => Ok(fit),
+            Recipe::Paper(_) => Err(invalid!(
+                "a model of the paper recipe cannot {purpose}; train one with the twin recipe"
+            )),
+        }
+    }
+
+    /// Starts rebuilding the ring a row at a time, on the CPU. Needs the twin recipe.
+    pub fn stream(&self, look_ahead: usize) -> Result<twin::Stream> {
+        twin::Stream::new(self, self.twin_fit("stream")?, look_ahead, &Device::Cpu)
+    }
+
+    /// Rebuilds the ring at every row of a log. No row depends on a later one.
     pub fn reconstruct(&self, sensors: &Sensors, device: &Device) -> Result<Reconstruction> {
-        let mut all =
-            Block { lf: Array2::zeros((0, self.cells())), hf: Array2::zeros((0, self.cells())) };
-        self.reconstruct_in_blocks(sensors, device, |block| {
-            all.lf.append(Axis(0), block.lf.values.view()).expect("blocks have the model's cells");
-            all.hf.append(Axis(0), block.hf.values.view()).expect("blocks have the model's cells");
+        self.reconstruct_ahead(sensors, 0, device)
+    }
+
+    /// Rebuilds the ring at every row of a log, each from `look_ahead` later rows too. Any but 0
+    /// needs the twin recipe.
+    pub fn reconstruct_ahead(
+        &self,
+        sensors: &Sensors,
+        look_ahead: usize,
+        device: &Device,
+    ) -> Result<Reconstruction> {
+        let blank = || Array2::zeros((0, self.cells()));
+        let mut all = Block {
+            lf: blank(),
+            hf: blank(),
+            std: self.is_twin().then(blank),
+            kriging: self.is_twin().then(blank),
+        };
+        self.reconstruct_in_blocks(sensors, look_ahead, device, |block| {
+            let parts = [(&mut all.lf, block.lf), (&mut all.hf, block.hf)]
+                .into_iter()
+                .chain(all.std.as_mut().zip(block.std))
+                .chain(all.kriging.as_mut().zip(block.kriging));
+            parts.for_each(|(all, part)| {
+                all.append(Axis(0), part.values.view()).expect("blocks have the model's cells")
+            });
             Ok(())
         })?;
         Ok(all.on_axes_of(sensors))
     }
 
-    /// As [`Self::reconstruct`], but hands the rows to `sink` in order, a bounded block at a time.
+    /// As [`Self::reconstruct_ahead`], but hands the rows to `sink` in order, a bounded block at a time.
     pub fn reconstruct_in_blocks(
         &self,
         sensors: &Sensors,
+        look_ahead: usize,
         device: &Device,
         mut sink: impl FnMut(Reconstruction) -> Result<()>,
     ) -> Result<()> {
@@ -112,7 +162,11 @@ impl Model {
             sink(block.on_axes_of(&sensors.slice_rows(rows)))
         };
         match &self.description.recipe {
-            Recipe::Paper(fit) => paper::reconstruct(self, fit, sensors, device, &mut deliver),
+            Recipe::Paper(fit) if look_ahead == 0 => {
+                paper::reconstruct(self, fit, sensors, device, &mut deliver)
+            }
+            _ => twin::Stream::new(self, self.twin_fit("look ahead")?, look_ahead, device)?
+                .run(sensors, &mut deliver),
         }
     }
 }
@@ -123,6 +177,8 @@ impl Block {
             field: sensors.field(&self.lf + &self.hf),
             lf: sensors.field(self.lf),
             hf: sensors.field(self.hf),
+            std: self.std.map(|std| sensors.field(std)),
+            kriging: self.kriging.map(|kriging| sensors.field(kriging)),
         }
     }
 }

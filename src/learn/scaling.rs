@@ -21,6 +21,15 @@ impl Scaling {
         Ok(Self { offset: low, span: high - low })
     }
 
+    /// Maps values, which are not all the same, to zero mean and unit variance.
+    pub(super) fn standard<I: Iterator<Item = f64>>(values: impl Fn() -> I) -> Result<Self> {
+        let count = values().count() as f64;
+        let offset = values().sum::<f64>() / count;
+        let span = (values().map(|value| (value - offset).powi(2)).sum::<f64>() / count).sqrt();
+        ensure!(span.is_normal(), "the readings are too large or too small to square");
+        Ok(Self { offset, span })
+    }
+
     pub(super) fn scale(self, values: ArrayView2<f64>) -> Array2<f32> {
         Array2::from_shape_fn(values.dim(), |at| ((values[at] - self.offset) / self.span) as f32)
     }

@@ -4,6 +4,7 @@
 //! operand is a matrix, and nothing is read back from the device.
 
 mod adam;
+mod conv;
 mod dropout;
 mod gradient;
 mod host;
@@ -15,6 +16,7 @@ mod testing;
 mod warp;
 
 pub(crate) use adam::{AdamState, AdamStep};
+pub(crate) use conv::ring_conv;
 pub(crate) use dropout::dropout;
 pub(crate) use host::{burn_device, download, upload};
 pub(crate) use lstm::lstm;

@@ -7,7 +7,7 @@ use ndarray::{Array2, ArrayView2, s};
 use rustfft::num_complex::Complex;
 
 use super::modes::{ModeSums, RingSums};
-use super::{Angles, RingFft, Sensors, Waves};
+use super::{Angles, RingFft, Sensors, Waves, taps};
 use crate::error::{Result, ensure, invalid};
 
 /// Who is standing still.
@@ -172,17 +172,6 @@ impl Field {
         wavenumbers.truncate(count);
         wavenumbers
     }
-}
-
-/// The cells that a point `degrees` past cell 0 lies between, with their weights.
-pub(crate) fn taps(degrees: f64, cells: usize) -> Vec<(usize, f64)> {
-    let position = degrees.rem_euclid(360.0) / 360.0 * cells as f64;
-    // An angle such as 100.8° means cell 28 of 100, whatever its binary rounding.
-    if (position - position.round()).abs() < 1e-9 {
-        return vec![(position.round() as usize % cells, 1.0)];
-    }
-    let (left, weight) = (position as usize, position.fract());
-    vec![(left, 1.0 - weight), ((left + 1) % cells, weight)]
 }
 
 pub(super) fn check_finite(values: ArrayView2<f64>, what: &str) -> Result<()> {

@@ -5,11 +5,14 @@ use std::ops::Range;
 
 use ndarray::{ArrayView2, Zip, s};
 
-use super::Field;
+use super::{Angles, Field};
 use crate::error::{Result, ensure};
 
 /// SSIM's window is this many rows and cells.
 const WINDOW: usize = 7;
+
+/// A 90% interval reaches this many standard deviations either way.
+pub(crate) const NINETY_PERCENT: f64 = 1.645;
 
 /// An estimate's scores over some rows.
 #[derive(Clone, Copy, Debug, PartialEq, serde::Serialize)]
@@ -26,6 +29,38 @@ pub struct Scores {
 /// The two must have one shape. If their cells lie at different angles, the estimate is
 /// interpolated to the truth's.
 pub fn score(estimate: &Field, truth: &Field, rows: Range<usize>) -> Result<Scores> {
+    let estimate = aligned(estimate, truth, &rows)?;
+    let (estimate, truth) =
+        (estimate.values.slice(s![rows.clone(), ..]), truth.values.slice(s![rows, ..]));
+    let squares = Zip::from(estimate).and(truth).fold(0.0, |sum, a, b| sum + (a - b) * (a - b));
+    Ok(Scores { rmse: (squares / truth.len() as f64).sqrt(), ssim: ssim(estimate, truth) })
+}
+
+/// The share of the cells between sensors, over `rows`, whose truth lies within ±1.645 `std` of the
+/// estimate. `None` if every cell has a sensor.
+pub fn coverage(
+    estimate: &Field,
+    std: &Field,
+    truth: &Field,
+    sensors: &Angles,
+    rows: Range<usize>,
+) -> Result<Option<f64>> {
+    let (estimate, std) = (aligned(estimate, truth, &rows)?, aligned(std, truth, &rows)?);
+    let angles = truth.angles();
+    let is_between =
+        |&cell: &usize| sensors.degrees().iter().all(|sensor| (sensor - angles[cell]).abs() > 1e-6);
+    let cells: Vec<_> = (0..truth.cells()).filter(is_between).collect();
+    let places = rows.clone().flat_map(|row| cells.iter().map(move |&cell| [row, cell]));
+    let covered = places
+        .filter(|&at| {
+            (estimate.values[at] - truth.values[at]).abs() <= NINETY_PERCENT * std.values[at]
+        })
+        .count();
+    Ok((!cells.is_empty()).then(|| covered as f64 / (rows.len() * cells.len()) as f64))
+}
+
+/// The estimate on the truth's cells, once both are found fit to compare.
+fn aligned<'a>(estimate: &'a Field, truth: &Field, rows: &Range<usize>) -> Result<Cow<'a, Field>> {
     ensure!(
         estimate.values.dim() == truth.values.dim(),
         "the shapes differ: the field has {} rows of {} cells, and the truth {} rows of {}",
@@ -41,15 +76,11 @@ pub fn score(estimate: &Field, truth: &Field, rows: Range<usize>) -> Result<Scor
     );
     estimate.check_finite("the field")?;
     truth.check_finite("the truth")?;
-    let estimate = if (estimate.first_angle - truth.first_angle).abs() < 1e-6 {
+    Ok(if (estimate.first_angle - truth.first_angle).abs() < 1e-6 {
         Cow::Borrowed(estimate)
     } else {
         Cow::Owned(estimate.regrid(truth.cells(), truth.first_angle))
-    };
-    let (estimate, truth) =
-        (estimate.values.slice(s![rows.clone(), ..]), truth.values.slice(s![rows, ..]));
-    let squares = Zip::from(estimate).and(truth).fold(0.0, |sum, a, b| sum + (a - b) * (a - b));
-    Ok(Scores { rmse: (squares / truth.len() as f64).sqrt(), ssim: ssim(estimate, truth) })
+    })
 }
 
 fn ssim(estimate: ArrayView2<f64>, truth: ArrayView2<f64>) -> Option<f64> {

@@ -2,6 +2,7 @@
 
 mod fft;
 mod field;
+mod interpolate;
 mod metrics;
 pub(crate) mod modes;
 mod rows;
@@ -9,7 +10,9 @@ mod sensors;
 
 pub(crate) use fft::RingFft;
 pub use field::{Field, ReferenceFrame};
-pub use metrics::{Scores, score};
+pub(crate) use interpolate::{Interpolator, taps};
+pub(crate) use metrics::NINETY_PERCENT;
+pub use metrics::{Scores, coverage, score};
 pub use modes::{Regime, Waves};
 pub use rows::Rows;
 pub use sensors::{Angles, Sensors};

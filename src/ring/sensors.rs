@@ -5,7 +5,7 @@ use std::str::FromStr;
 
 use ndarray::{Array2, s};
 
-use super::{Field, ReferenceFrame};
+use super::{Field, Interpolator, ReferenceFrame, taps};
 use crate::error::{Error, Result, ensure, invalid};
 
 /// The most sensors on a ring.
@@ -41,6 +41,11 @@ impl Angles {
         &self.0
     }
 
+    /// The angles, in radians.
+    pub fn radians(&self) -> Vec<f64> {
+        self.0.iter().map(|angle| angle.to_radians()).collect()
+    }
+
     /// The number of sensors.
     pub fn count(&self) -> usize {
         self.0.len()
@@ -50,7 +55,7 @@ impl Angles {
     pub fn sampling_matrix(&self, cells: usize) -> Array2<f64> {
         let mut matrix = Array2::zeros((cells, self.count()));
         for (sensor, &angle) in self.0.iter().enumerate() {
-            for (cell, weight) in super::field::taps(angle, cells) {
+            for (cell, weight) in taps(angle, cells) {
                 matrix[[cell, sensor]] += weight;
             }
         }
@@ -145,6 +150,13 @@ impl Sensors {
         }
     }
 
+    /// The time from one row to the next, where known.
+    pub fn interval(&self) -> Option<f64> {
+        let times = self.times.as_ref().filter(|times| times.len() > 1)?;
+        Some((times[times.len() - 1] - times[0]) / (times.len() - 1) as f64)
+            .filter(|interval| *interval > 0.0)
+    }
+
     /// A field with this log's times, units and frame.
     pub(crate) fn field(&self, values: Array2<f64>) -> Field {
         Field {
@@ -168,26 +180,12 @@ impl Sensors {
     /// The next simplest: straight lines between each row's readings. A row with none repeats the
     /// row before it.
     pub fn interpolate(&self, cells: usize) -> Field {
-        let degrees = self.angles.degrees();
-        let mut order: Vec<_> = (0..degrees.len()).collect();
-        order.sort_by(|&a, &b| degrees[a].total_cmp(&degrees[b]));
-        let mut field = self.constant(cells);
-        for (row, readings) in self.readings.rows().into_iter().enumerate() {
-            let known = order.iter().map(|&sensor| (degrees[sensor], readings[sensor]));
-            let mut knots: Vec<_> = known.filter(|knot| knot.1.is_finite()).collect();
-            let (Some(&first), Some(&last)) = (knots.first(), knots.last()) else {
-                let before = field.values.row(row.saturating_sub(1)).to_owned();
-                field.values.row_mut(row).assign(&before);
-                continue;
-            };
-            knots.insert(0, (last.0 - 360.0, last.1));
-            knots.push((first.0 + 360.0, first.1));
-            for (cell, value) in field.values.row_mut(row).iter_mut().enumerate() {
-                let angle = 360.0 * cell as f64 / cells as f64;
-                let after = knots.partition_point(|knot| knot.0 <= angle);
-                let (left, right) = (knots[after - 1], knots[after]);
-                *value = left.1 + (right.1 - left.1) * (angle - left.0) / (right.0 - left.0);
-            }
+        let (interpolator, mut field) = (Interpolator::new(&self.angles), self.constant(cells));
+        let mut line =
+            field.values.rows().into_iter().next().map_or(Vec::new(), |row| row.to_vec());
+        for (readings, mut row) in self.readings.rows().into_iter().zip(field.values.rows_mut()) {
+            interpolator.along(&readings.to_vec(), cells, |cell, value, _| line[cell] = value);
+            row.assign(&ndarray::aview1(&line));
         }
         field
     }

@@ -48,7 +48,7 @@ pub(crate) trait Lanes:
         if values.len() >= Self::LEN {
             return self.load(values);
         }
-        let mut padded = [Real::of(0.0); MAX_LANES];
+        let mut padded = [Real::of(0.0); 2 * MAX_LANES];
         padded[..values.len()].copy_from_slice(values);
         self.load(&padded)
     }
@@ -59,7 +59,7 @@ pub(crate) trait Lanes:
         if values.len() >= Self::LEN {
             return self.store(values);
         }
-        let mut padded = [Real::of(0.0); MAX_LANES];
+        let mut padded = [Real::of(0.0); 2 * MAX_LANES];
         self.store(&mut padded);
         values.copy_from_slice(&padded[..values.len()]);
     }

@@ -6,15 +6,16 @@ use super::sweep_to_file;
 use crate::device::Device;
 use crate::error::{Error, Result};
 use crate::io::{self, Output, ReconstructionWriter};
-use crate::koch::{Params, Quantity, Solver, Sweep};
-use crate::learn::{Progress, koch_prior, paper};
+use crate::koch::{Params, Quantity, Run, Solver, Sweep};
+use crate::learn::{Progress, twin};
 use crate::report::{plot_fields, plot_regimes};
-use crate::ring::{Angles, Field, Scores, score};
+use crate::ring::{Field, Scores, score};
 
 const CELLS: usize = 100;
-const SENSORS: usize = 25;
-const ROWS: usize = 250;
-const TRAINING_ROWS: usize = 200;
+/// Unevenly spaced, and fixed to the wall.
+const SENSORS: &str = "10,52,81,140,183,217,277,327";
+const ROWS: usize = 1000;
+const TRAINING_ROWS: usize = 750;
 
 /// What the demo is doing.
 #[derive(Clone, Debug)]
@@ -28,6 +29,8 @@ pub enum Event {
 /// What the demo found and wrote.
 #[derive(Clone, Debug)]
 pub struct Outcome {
+    /// What training made of the sensors.
+    pub report: twin::Report,
     /// Each estimator's scores on the rows that training never saw.
     pub scores: Vec<(&'static str, Scores)>,
     /// The files, with the pictures last.
@@ -37,11 +40,13 @@ pub struct Outcome {
 /// The "rich" engine: a fine grid, and discrete injectors with an unsteady feed.
 fn rich_engine() -> Params {
     Params {
+        s: 0.06,
         cells: 8 * CELLS,
         injectors: 20,
-        injector_depth: 0.2,
-        feed_depth: 0.3,
-        save_from: 168.0,
+        injector_depth: 0.05,
+        feed_depth: 0.25,
+        save_from: 200.0,
+        t_end: 260.0,
         frames: ROWS - 1,
         ..Params::default()
     }
@@ -71,19 +76,19 @@ pub fn run(
         engine.cells, engine.injectors
     )));
     let run = solver.simulate(engine)?;
-    let temperature = run.field(Quantity::Temperature).expect("`simulate` saves every field");
-    let truth = temperature.in_waves_frame()?.regrid(CELLS, 0.0);
-    let sensors = truth.sample(&Angles::uniform(SENSORS)?);
+    let truth = temperature(&run).regrid(CELLS, 0.0);
+    let sensors = truth.sample(&SENSORS.parse()?);
     io::write_field(&output("truth.h5")?, &truth)?;
     io::write_sensors(&output("sensors.csv")?, &sensors)?;
 
-    tell(Event::Step(format!("Training on rows 0 to {} of {SENSORS} sensors", TRAINING_ROWS - 1)));
-    let prior = koch_prior(&mut solver, temperature.waves().count, CELLS)?;
-    let options = paper::Options { seed, ..paper::Options::default() };
+    let count = sensors.angles().count();
+    tell(Event::Step(format!(
+        "Training on the first {TRAINING_ROWS} rows from {count} sensors on its wall"
+    )));
+    let options = twin::Options { seed, cells: CELLS, ..twin::Options::default() };
     let training = sensors.slice_rows(0..TRAINING_ROWS);
-    let (model, _) = paper::train(&training, &prior, &options, device, &mut |progress| {
-        tell(Event::Training(progress))
-    })?;
+    let (model, report) =
+        twin::train(&training, &options, device, &mut |progress| tell(Event::Training(progress)))?;
     io::write_model(&output("model.c2r")?, &model)?;
 
     tell(Event::Step("Reconstructing the ring".to_owned()));
@@ -92,29 +97,40 @@ pub fn run(
         &output("reconstruction.h5")?,
         &model,
         &sensors,
+        0,
         &device.to_string(),
     )?;
     writer.append(&rebuilt)?;
     writer.finish()?;
 
     plot_regimes(&output("regimes.png")?, &sweep.axes()[0], &regimes)?;
+    let plain = Params { cells: CELLS, injectors: 0, feed_depth: 0.0, ..rich_engine() };
+    let prior = solver.simulate(plain)?;
     let panels = [
-        ("Prior: the plain Koch model", &prior),
+        ("Prior: the plain Koch model", temperature(&prior)),
         ("Truth: the synthetic engine", &truth),
-        ("LF", &rebuilt.lf),
+        ("LF: the waves, from the sensors", &rebuilt.lf),
         ("LF + HF", &rebuilt.field),
     ];
-    plot_fields(&output("reconstruction.png")?, "temperature, in the waves' frame", &panels)?;
+    let unseen = panels.map(|(title, field)| (title, field.slice_rows(TRAINING_ROWS..ROWS)));
+    plot_fields(
+        &output("reconstruction.png")?,
+        "temperature",
+        &unseen.each_ref().map(|(title, field)| (*title, field)),
+    )?;
 
-    let estimates: [(_, &Field); 5] = [
-        ("prior", &prior),
-        ("constant", &sensors.constant(CELLS)),
-        ("interpolation", &sensors.interpolate(CELLS)),
-        ("LF", &rebuilt.lf),
-        ("LF + HF", &rebuilt.field),
+    let simple = [sensors.constant(CELLS), sensors.interpolate(CELLS)];
+    let estimates = [
+        ("constant", Some(&simple[0])),
+        ("interpolation", Some(&simple[1])),
+        ("kriging", rebuilt.kriging.as_ref()),
+        ("LF + HF", Some(&rebuilt.field)),
     ];
-    let scores = estimates
-        .into_iter()
-        .map(|(name, field)| Ok((name, score(field, &truth, TRAINING_ROWS..ROWS)?)));
-    Ok(Outcome { scores: scores.collect::<Result<_>>()?, files })
+    let scores = estimates.into_iter().filter_map(|(name, field)| Some((name, field?)));
+    let scores = scores.map(|(name, field)| Ok((name, score(field, &truth, TRAINING_ROWS..ROWS)?)));
+    Ok(Outcome { report, scores: scores.collect::<Result<_>>()?, files })
+}
+
+fn temperature(run: &Run) -> &Field {
+    run.field(Quantity::Temperature).expect("`simulate` saves every field")
 }

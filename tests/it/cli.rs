@@ -96,9 +96,40 @@ fn a_model_goes_from_a_log_to_scores_on_either_device() {
             shell.assert_refuses("reconstruct bad.c2r log.csv --out x.h5", "damaged");
         }
     }
+    shell.assert_refuses("reconstruct model.c2r log.csv --look-ahead 3 --out x.h5", "twin recipe");
     shell
         .assert_refuses("reconstruct model.c2r gpu.npy --out x.h5", "100 columns, but there are 6");
     shell.assert_refuses("reconstruct model.c2r log.csv --out ./log.csv", "would replace an input");
+}
+
+#[test]
+fn the_default_recipe_says_what_it_found_and_is_scored_beside_its_baselines() {
+    let shell = Shell::new();
+    shell.json("simulate --set s=0.05 --set save_from=150 --set frames=299 --out run.h5");
+    shell.json("sample run.h5 --angles uniform:4 --out log.h5");
+    let printed =
+        shell.command("train log.h5 --effort 0.02 --out model.c2r").output().unwrap().stdout;
+    let printed = String::from_utf8(printed).unwrap();
+    assert!(
+        ["wall frame: 1 wave", "cannot tell that from 3 waves", "--waves", "hidden sensors"]
+            .iter()
+            .all(|part| printed.contains(part)),
+        "{printed}"
+    );
+
+    shell.json("train log.h5 --waves 1 --effort 0.02 --out model.c2r");
+    shell.json("reconstruct model.c2r log.h5 --look-ahead 5 --out field.h5");
+    let scores = shell.json("evaluate field.h5 --truth run.h5 --rows 100:");
+    let rmse = |scores: &Value| scores["rmse"].as_f64().unwrap();
+    for baseline in ["interpolation", "constant"] {
+        assert!(
+            rmse(&scores).max(rmse(&scores["baselines"]["kriging"]))
+                < 0.3 * rmse(&scores["baselines"][baseline]),
+            "{scores}"
+        );
+    }
+    assert!(scores["coverage"].is_f64());
+    assert_eq!(shell.json("place model.c2r --count 3")["angles"].as_array().unwrap().len(), 3);
 }
 
 #[test]
@@ -130,6 +161,8 @@ fn bad_input_gets_one_line_that_names_the_cause() {
         ("train log.csv --out x.c2r", "--angles"),
         ("train short.csv --angles uniform:4 --out x.c2r", "too few rows"),
         ("train gap.csv --angles uniform:4 --out x.c2r", "row 40, column 1"),
+        ("train gap.csv --recipe paper --angles uniform:4 --out x.c2r", "row 40, column 1"),
+        ("train log.csv --angles uniform:4 --waves 0 --out x.c2r", "number of waves"),
         ("train flat.csv --angles uniform:2 --out x.c2r", "constant"),
         ("evaluate short.csv --truth log.csv", "shapes differ"),
         ("evaluate log.csv --truth log.csv --rows 200:", "40 rows"),

@@ -3,7 +3,12 @@
 
 #[cfg(feature = "learn")]
 mod cli;
+#[cfg(feature = "learn")]
+#[path = "../common/engines.rs"]
+mod engines;
 mod files;
 mod scheme;
 mod solver;
 mod support;
+#[cfg(feature = "learn")]
+mod twin;

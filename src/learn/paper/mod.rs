@@ -216,6 +216,8 @@ pub(super) fn reconstruct(
         sink(Block {
             lf: fit.scaling.restore(lf.view()),
             hf: fit.scaling.restore_difference(hf.view()),
+            std: None,
+            kriging: None,
         })?;
     }
     Ok(())

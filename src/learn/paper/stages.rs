@@ -83,7 +83,7 @@ impl Trainer<'_> {
                 epoch + 1
             )));
         }
-        (self.progress)(Progress { stage, done: epoch + 1, total, loss });
+        (self.progress)(Progress { stage, done: epoch + 1, total, loss: Some(loss) });
         Ok(loss)
     }
 

@@ -103,7 +103,7 @@ fn training_takes_the_same_path_on_both_devices_and_models_move_between_them() {
     let trained = |device: &Device| {
         let mut losses = Vec::new();
         (
-            train(&sensors, &prior, &options, device, &mut |epoch| losses.push(epoch.loss))
+            train(&sensors, &prior, &options, device, &mut |epoch| losses.extend(epoch.loss))
                 .unwrap()
                 .0,
             losses,

@@ -1,0 +1,316 @@
+//! Which of a process's terms are waves, and what the sensors cannot tell about them.
+
+use std::f64::consts::TAU;
+use std::str::FromStr;
+
+use rustfft::num_complex::Complex;
+
+use super::{Filter, GainCache, Mode, Motion, Process, Term, TrainingLog};
+use crate::error::{Error, invalid};
+use crate::ring::ReferenceFrame;
+
+/// Two patterns this alike at the sensors cannot be told apart.
+pub(super) const SAME: f64 = 0.97;
+/// Aliases with more waves than this are not reported.
+const MAX_ALIAS: usize = 8;
+/// A family's harmonics hold at least this share of the log's variance, and this share of its term's.
+const LEAST_SHARE: (f64, f64) = (0.08, 0.35);
+
+/// A way around the ring.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Direction {
+    /// Toward larger angles.
+    Positive,
+    /// Toward smaller angles.
+    Negative,
+}
+
+impl FromStr for Direction {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self, Error> {
+        match text.trim().to_lowercase().as_str() {
+            "+" | "positive" => Ok(Self::Positive),
+            "-" | "negative" => Ok(Self::Negative),
+            _ => Err(invalid!(
+                "{text:?} is not a direction; use positive (toward larger angles) or negative"
+            )),
+        }
+    }
+}
+
+/// What the user knows about the leading waves.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Hints {
+    /// Their number.
+    pub count: Option<usize>,
+    /// The way that they pass the sensors.
+    pub direction: Option<Direction>,
+}
+
+impl Hints {
+    pub(super) fn allows(self, speed: f64) -> bool {
+        match self.direction {
+            Some(Direction::Positive) => speed >= 0.0,
+            Some(Direction::Negative) => speed <= 0.0,
+            None => true,
+        }
+    }
+}
+
+/// A family of waves.
+#[derive(Clone, Debug, PartialEq, serde::Serialize, serde::Deserialize)]
+pub struct Family {
+    /// The number of waves.
+    pub count: usize,
+    /// One wave's revolutions per row past the sensors, positive toward larger angles.
+    pub frequency: f64,
+    /// Its share of the log's variance.
+    pub share: f64,
+    /// Other families that would explain the readings as well.
+    pub aliases: Vec<Alias>,
+    /// Its term in the process.
+    #[serde(skip)]
+    pub(crate) term: usize,
+}
+
+/// Waves that look like those found.
+#[derive(Clone, Copy, Debug, PartialEq, serde::Serialize, serde::Deserialize)]
+pub struct Alias {
+    /// Their number.
+    pub count: usize,
+    /// As [`Family::frequency`].
+    pub frequency: f64,
+}
+
+/// What a sensor log says about its engine.
+#[derive(Clone, Debug, PartialEq, serde::Serialize, serde::Deserialize)]
+pub struct Findings {
+    /// The families of waves, strongest first. There may be none.
+    pub families: Vec<Family>,
+    /// The sensors' frame. `None` without waves.
+    pub frame: Option<ReferenceFrame>,
+    /// In the waves' frame, the revolutions per row at which fine structure drifts past. That is the
+    /// wall, so the waves turn the other way.
+    pub wall_frequency: Option<f64>,
+    /// Pulses per row, where the log repeats but no one speed explains it.
+    pub pulse_frequency: Option<f64>,
+}
+
+/// How alike two waves whose signed counts differ by `gap` look at the sensors, from 0 to 1.
+pub(super) fn likeness(angles: &[f64], gap: f64) -> f64 {
+    angles.iter().map(|angle| Complex::cis(gap * angle)).sum::<Complex<f64>>().norm()
+        / angles.len() as f64
+}
+
+/// A term that may be a family of waves.
+struct Candidate {
+    index: usize,
+    first_harmonic: Mode,
+    /// The variance at the multiples of its count.
+    harmonics: f64,
+    is_strong: bool,
+}
+
+/// For each term and wavenumber, the variance of what the filter makes of the log.
+fn estimated_powers(process: &Process, log: &TrainingLog) -> Vec<Vec<f64>> {
+    let gains = GainCache::new(process, &log.angles);
+    let mut powers = vec![vec![0.0; process.top + 1]; process.terms.len()];
+    for stretch in &log.stretches {
+        let mut filter = Filter::new(&gains, &log.live, 0);
+        for readings in stretch.rows() {
+            filter.push(&readings.to_vec());
+            for (mode, parts) in gains.modes.iter().zip(filter.state(0).chunks_exact(2)) {
+                powers[mode.term][mode.wavenumber] +=
+                    0.5 * (parts[0] * parts[0] + parts[1] * parts[1]) / log.rows() as f64;
+            }
+        }
+    }
+    powers
+}
+
+/// Marks the terms that are waves, and describes them. `rivals` fit as well as the first term.
+pub(super) fn name_waves(
+    process: &mut Process,
+    rivals: &[Term],
+    log: &TrainingLog,
+    hints: Hints,
+) -> Findings {
+    let (angles, rows, top) = (log.live_angles(), log.stretches[0].nrows() as f64, process.top);
+    let powers = estimated_powers(process, log);
+    let describe = |(index, (term, powers)): (usize, (&Term, &Vec<f64>))| {
+        // Unevenly spaced waves leave the likelihood no comb to find, so their pattern is counted.
+        let peak = powers[1..].iter().copied().fold(0.0, f64::max);
+        let leading = (1..=top).find(|&k| powers[k] >= 0.6 * peak).unwrap_or(1);
+        let count = match hints.count {
+            Some(count) if index == 0 => count,
+            _ if term.count > 1 && term.between < 0.3 => (term.count..=top)
+                .step_by(term.count)
+                .find(|&k| powers[k] >= 0.2 * peak)
+                .unwrap_or(leading),
+            _ => leading,
+        };
+        let harmonics: f64 = powers[count..].iter().step_by(count).sum();
+        let is_strong = term.motion == Motion::Drifts
+            && harmonics >= LEAST_SHARE.0
+            && harmonics >= LEAST_SHARE.1 * powers[1..].iter().sum::<f64>();
+        Candidate {
+            index,
+            first_harmonic: Term { motion: Motion::Drifts, ..*term }.modes(index, top)[count],
+            harmonics,
+            is_strong: is_strong || (index == 0 && hints.count.is_some()),
+        }
+    };
+    let mut candidates: Vec<_> = process
+        .terms
+        .iter()
+        .zip(&powers)
+        .enumerate()
+        .map(describe)
+        .filter(|candidate| candidate.is_strong)
+        .collect();
+    candidates.sort_by(|a, b| b.harmonics.total_cmp(&a.harmonics));
+
+    let passes =
+        |mode: &Mode| mode.turn.abs() * rows > 0.75 * TAU && mode.turn.abs() > 2.0 * mode.decay;
+    let stands = |mode: &Mode| {
+        2 * mode.wavenumber < angles.len() && mode.decay * rows.min(log.segment_rows as f64) < 10.0
+    };
+    let frame = [
+        (ReferenceFrame::Wall, &passes as &dyn Fn(&Mode) -> bool),
+        (ReferenceFrame::Waves, &stands),
+    ]
+    .into_iter()
+    .find(|(_, fits)| candidates.iter().any(|candidate| fits(&candidate.first_harmonic)));
+    candidates.retain(|candidate| frame.is_some_and(|(_, fits)| fits(&candidate.first_harmonic)));
+    let frame = frame.map(|(frame, _)| frame);
+
+    // A term that keeps pace with a family is more of that family.
+    let total = process.noise + process.terms.iter().map(|term| term.variance).sum::<f64>();
+    let mut families = Vec::new();
+    for Candidate { index, first_harmonic, .. } in candidates {
+        let own = process.terms[index];
+        if !own.is_wave {
+            let mut family = Family {
+                count: first_harmonic.wavenumber,
+                frequency: 0.0,
+                share: 0.0,
+                aliases: Vec::new(),
+                term: index,
+            };
+            for term in process
+                .terms
+                .iter_mut()
+                .filter(|term| !term.is_wave && term.keeps_pace_with(&own, log.segment_rows))
+            {
+                term.is_wave = true;
+                family.share += term.variance / total;
+                family.frequency += term.variance / total * term.speed / TAU;
+            }
+            families.push(Family { frequency: family.frequency / family.share, ..family });
+        }
+    }
+    if let Some(leading) = families.first_mut().filter(|_| frame == Some(ReferenceFrame::Wall)) {
+        leading.aliases = aliases(leading, &angles, hints, top);
+        for rival in rivals.iter().filter(|rival| {
+            leading.term == 0
+                && rival.motion == Motion::Drifts
+                && rival.speed.abs() * rival.count as f64 * rows > 0.75 * TAU
+        }) {
+            let is_alike = |count: usize, frequency: f64| {
+                count == rival.count && frequency * rival.speed > 0.0
+            };
+            if !is_alike(leading.count, leading.frequency)
+                && !leading.aliases.iter().any(|alias| is_alike(alias.count, alias.frequency))
+            {
+                leading.aliases.push(Alias { count: rival.count, frequency: rival.speed / TAU });
+            }
+        }
+    }
+
+    let drifts = |term: &&Term| {
+        !term.is_wave
+            && term.motion == Motion::Drifts
+            && term.variance > LEAST_SHARE.0
+            && term.speed.abs() * term.corner > 0.5 * term.decay
+    };
+    let wall = process.terms.iter().filter(drifts).max_by(|a, b| a.variance.total_cmp(&b.variance));
+    let wall_frequency =
+        wall.filter(|_| frame == Some(ReferenceFrame::Waves)).map(|term| term.speed / TAU);
+    let pulses = process
+        .terms
+        .iter()
+        .find(|term| term.motion == Motion::Pulses && term.variance > LEAST_SHARE.0);
+    Findings {
+        families,
+        frame,
+        wall_frequency,
+        pulse_frequency: pulses.map(|term| term.speed.abs() / TAU),
+    }
+}
+
+fn aliases(family: &Family, angles: &[f64], hints: Hints, top: usize) -> Vec<Alias> {
+    let counts = hints.count.map_or(1..=MAX_ALIAS.min(top), |count| count..=count);
+    let others = counts
+        .flat_map(|count| [(count, 1.0), (count, -1.0)])
+        .filter(|&other| other != (family.count, 1.0));
+    others
+        .filter(|&(count, sign)| likeness(angles, family.count as f64 - sign * count as f64) > SAME)
+        .map(|(count, sign)| Alias {
+            count,
+            frequency: sign * family.frequency * family.count as f64 / count as f64,
+        })
+        .filter(|alias| hints.allows(alias.frequency))
+        .collect()
+}
+
+impl Family {
+    /// The family and those of its aliases that an engine might well have, with their odds.
+    pub(crate) fn possibilities(&self) -> Vec<(Alias, f64)> {
+        let found = Alias { count: self.count, frequency: self.frequency };
+        let odds = |alias: &Alias| match alias.count {
+            _ if *alias == found => 1.0,
+            0..=4 => 1.0,
+            5 | 6 => 0.1,
+            _ => 0.0,
+        };
+        let all: Vec<_> = std::iter::once(found)
+            .chain(self.aliases.iter().copied())
+            .filter(|alias| odds(alias) > 0.0)
+            .collect();
+        let total: f64 = all.iter().map(odds).sum();
+        all.iter().map(|alias| (*alias, odds(alias) / total)).collect()
+    }
+}
+
+impl Process {
+    /// Shares each family's variance among its possibilities. The readings are explained as well as
+    /// before, and between the sensors the estimate no longer bets on one of them.
+    pub(crate) fn hedged(&self, findings: &Findings) -> Self {
+        let mut hedged = self.clone();
+        for family in &findings.families {
+            let own = self.terms[family.term];
+            let possibilities = family.possibilities();
+            for (index, term) in self
+                .terms
+                .iter()
+                .enumerate()
+                .filter(|(_, term)| term.is_wave && term.speed * own.speed > 0.0)
+            {
+                hedged.terms[index].variance *= possibilities[0].1;
+                hedged.terms.extend(possibilities[1..].iter().map(|(alias, odds)| {
+                    let stretch = alias.count as f64 / family.count as f64;
+                    Term {
+                        count: alias.count,
+                        speed: term.speed * alias.frequency / family.frequency,
+                        variance: odds * term.variance,
+                        corner: stretch * term.corner,
+                        wander: term.wander / (stretch * stretch),
+                        ..*term
+                    }
+                }));
+            }
+        }
+        hedged
+    }
+}

@@ -1,0 +1,151 @@
+//! From a kriged row to the final estimate.
+
+use burn::tensor::{Device, TensorData};
+use ndarray::Array2;
+
+use super::features::{CHANNELS, INTERPOLATION, KRIGED, KRIGED_WAVES, Kriged, Setting};
+use super::network::{Ensemble, OUTPUTS};
+use crate::error::Result;
+use crate::ops::{Matrix, download};
+
+/// The estimate at a sensor stays within this many standard deviations of noise from its reading.
+const LEEWAY: f64 = 1.5;
+/// Error bars widen once the filter is this many times as surprised as it was in training.
+const ALARM: f64 = 3.0;
+
+/// How far each adviser may move the estimate from kriging.
+#[derive(Clone, Copy, Debug, PartialEq, serde::Serialize, serde::Deserialize)]
+pub struct Blend {
+    /// The share of the networks' correction that is applied.
+    pub network: f64,
+    /// The share of the way toward interpolation.
+    pub interpolation: f64,
+    /// The share of the way toward the log's mean.
+    pub constant: f64,
+}
+
+impl Blend {
+    pub(super) fn weights(self) -> [f64; 3] {
+        [self.network, self.interpolation, self.constant]
+    }
+}
+
+/// What hidden sensors taught about the estimate. Deviations are in the scaled log's units.
+#[derive(Clone, Copy, Debug, PartialEq, serde::Serialize, serde::Deserialize)]
+pub(super) struct Calibration {
+    pub blend: Blend,
+    /// What the networks' outputs are in units of.
+    pub unit: f64,
+    /// The error bars are `deviation_scale` × hypot(the networks' own, `deviation_floor`).
+    pub deviation_scale: f64,
+    pub deviation_floor: f64,
+    /// The sensors' noise, as a standard deviation.
+    pub noise: f64,
+    pub usual_surprise: f64,
+}
+
+/// What is said about one cell.
+#[derive(Clone, Copy)]
+pub(super) struct Advice {
+    pub kriged: f64,
+    kriged_waves: f64,
+    /// The moves that the blend weighs, in its order.
+    pub moves: [f64; 3],
+    wave_correction: f64,
+    pub deviation: f64,
+}
+
+/// One row in the scaled log's units.
+pub(super) struct Estimate {
+    pub waves: Vec<f64>,
+    pub field: Vec<f64>,
+    pub deviation: Vec<f64>,
+    pub kriged: Vec<f64>,
+}
+
+impl Ensemble {
+    /// The advice for each cell of each row, one row after another.
+    pub(super) fn advise(
+        &self,
+        rows: &[Kriged],
+        cells: usize,
+        unit: f64,
+        device: &Device,
+    ) -> Result<Vec<Advice>> {
+        let features = rows.iter().map(|row| &row.features[..]).collect::<Vec<_>>().concat();
+        let batch =
+            Matrix::from_data(TensorData::new(features, [rows.len() * cells, CHANNELS]), device);
+        let mut outputs = Array2::<f32>::zeros((rows.len() * cells, OUTPUTS));
+        for member in &self.members {
+            outputs.scaled_add(
+                1.0 / self.members.len() as f32,
+                &download(member.forward(batch.clone(), cells))?,
+            );
+        }
+        let features = rows.iter().flat_map(|row| row.features.chunks_exact(CHANNELS));
+        let advice = features.zip(outputs.rows()).map(|(features, outputs)| {
+            let kriged = f64::from(features[KRIGED]);
+            Advice {
+                kriged,
+                kriged_waves: features[KRIGED_WAVES].into(),
+                moves: [unit * f64::from(outputs[1]), features[INTERPOLATION].into(), -kriged],
+                wave_correction: unit * f64::from(outputs[0]),
+                deviation: unit * f64::from(outputs[2].clamp(-6.0, 6.0).exp()),
+            }
+        });
+        Ok(advice.collect())
+    }
+}
+
+impl Advice {
+    pub(super) fn blended(&self, blend: Blend) -> f64 {
+        self.kriged
+            + self
+                .moves
+                .iter()
+                .zip(blend.weights())
+                .map(|(step, weight)| step * weight)
+                .sum::<f64>()
+    }
+}
+
+impl Calibration {
+    /// Blends a row's advice.
+    pub(super) fn estimate(&self, setting: &Setting, row: &Kriged, advice: &[Advice]) -> Estimate {
+        let Blend { network, constant, .. } = self.blend;
+        let widening =
+            self.deviation_scale * (row.surprise / (ALARM * self.usual_surprise)).max(1.0).sqrt();
+        Estimate {
+            waves: advice
+                .iter()
+                .map(|cell| (1.0 - constant) * cell.kriged_waves + network * cell.wave_correction)
+                .collect(),
+            deviation: advice
+                .iter()
+                .map(|cell| {
+                    widening * (cell.deviation.powi(2) + self.deviation_floor.powi(2)).sqrt()
+                })
+                .collect(),
+            field: self.honouring(
+                setting,
+                row,
+                advice.iter().map(|cell| cell.blended(self.blend)).collect(),
+            ),
+            kriged: self.honouring(setting, row, advice.iter().map(|cell| cell.kriged).collect()),
+        }
+    }
+
+    /// Draws a field to the readings, near any sensor that it misses by more than noise explains.
+    fn honouring(&self, setting: &Setting, row: &Kriged, mut field: Vec<f64>) -> Vec<f64> {
+        let excess = |(reading, taps): (&f64, &[(usize, f64); 2])| {
+            let residual =
+                reading - taps.iter().map(|&(cell, weight)| weight * field[cell]).sum::<f64>();
+            residual - residual.clamp(-LEEWAY * self.noise, LEEWAY * self.noise)
+        };
+        let excesses: Vec<_> = row.readings.iter().zip(&setting.taps).map(excess).collect();
+        setting.interpolator.along(&excesses, setting.cells, |cell, excess, cells_to_sensor| {
+            field[cell] += excess * (2.0 - cells_to_sensor).clamp(0.0, 1.0);
+        });
+        field
+    }
+}

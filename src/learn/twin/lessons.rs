@@ -1,0 +1,213 @@
+//! Choosing twins that resemble the log, and turning them into training examples.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use ndarray::{Array2, Axis};
+use rand::prelude::*;
+use rayon::prelude::*;
+
+use super::engine::{Blueprint, Traits, Twin};
+use super::features::{CHANNELS, Follower, Setting};
+use crate::kriging::{Process, TrainingLog};
+
+/// Cells in all examples together. Their features fit the 128 MiB that WebGPU guarantees a buffer.
+const EXAMPLE_CELLS: usize = 1_400_000;
+/// Rows that the auditions may simulate in all, and the same for the twins that are kept.
+const ROW_BUDGET: usize = 200_000;
+/// This share of the traits that audition is kept.
+const KEPT: f64 = 0.12;
+/// The share of examples that look ahead.
+const LOOKING_AHEAD: f64 = 0.4;
+
+/// Rows of twins, kriged.
+pub(super) struct Examples {
+    /// `[example, cell · channel]`.
+    pub features: Array2<f32>,
+    /// `[example, cell · 2]`: the true waves, and the true rest.
+    pub truths: Array2<f32>,
+}
+
+/// Everything that twins are made from.
+pub(super) struct Workshop<'a> {
+    pub setting: &'a Arc<Setting>,
+    pub process: &'a Process,
+    pub blueprints: &'a [Blueprint],
+    pub log: &'a TrainingLog,
+    /// Other sets of live sensors that the network must cope with.
+    pub thinned: &'a [Vec<bool>],
+}
+
+/// Numbers that a twin's log should share with the real one.
+const STATISTICS: usize = 8;
+
+impl Workshop<'_> {
+    /// Long enough for the filter to settle, and then to see the waves pass a few times.
+    fn rows(&self, horizons: usize) -> usize {
+        (self.setting.gains.warm_up_rows(&self.log.live) + horizons * self.setting.horizon)
+            .max(20 * horizons)
+    }
+
+    fn row_budget(&self) -> usize {
+        ROW_BUDGET * 30 / self.setting.angles.len().max(30)
+    }
+
+    /// The size and shape of a log's changes, and of the filter's surprises at them.
+    fn statistics(&self, rows: impl Iterator<Item = Vec<f64>>) -> [f64; STATISTICS] {
+        let (mut follower, lag) =
+            (Follower::new(self.setting, &self.log.live, 0), self.setting.horizon.div_ceil(2));
+        let mut sums = [(1e-12, 1e-12); STATISTICS];
+        for readings in rows {
+            follower.push(&readings);
+            let [Some(now), Some(last), Some(earlier)] =
+                [0, 1, lag].map(|back| follower.filter.update(back))
+            else {
+                continue;
+            };
+            for (sensor, &reading) in
+                readings.iter().enumerate().filter(|(_, reading)| !reading.is_nan())
+            {
+                let (step, stride, miss) = (
+                    reading - last.readings[sensor],
+                    reading - earlier.readings[sensor],
+                    now.innovations[sensor],
+                );
+                let values = [
+                    reading * reading,
+                    step.abs(),
+                    step * step,
+                    stride.abs(),
+                    now.surprise,
+                    miss.abs(),
+                    miss * miss,
+                    miss.powi(4),
+                ];
+                for (sum, value) in sums.iter_mut().zip(values).filter(|(_, value)| !value.is_nan())
+                {
+                    *sum = (sum.0 + value, sum.1 + 1.0);
+                }
+            }
+        }
+        sums.map(|(sum, count)| (sum / count).ln())
+    }
+
+    /// Draws many traits, and keeps those whose twins' logs are most like the real log.
+    pub(super) fn audition(&self, rng: &mut StdRng) -> Vec<Traits> {
+        let real: Vec<_> = self
+            .log
+            .stretches
+            .iter()
+            .map(|stretch| self.statistics(stretch.rows().into_iter().map(|row| row.to_vec())))
+            .collect();
+        let real = Array2::from(real).mean_axis(Axis(0)).expect("a log has a stretch");
+        let rows = self.rows(5);
+        let candidates: Vec<_> = (0..(self.row_budget() / rows).clamp(48, 600))
+            .map(|_| (Traits::draw(rng), rng.next_u64()))
+            .collect();
+        let theirs = candidates.par_iter().map(|&(traits, seed)| {
+            let mut twin = Twin::new(self.setting, self.process, self.blueprints, traits, seed);
+            self.statistics((0..rows).map(|_| silence(twin.advance(), &self.log.live)))
+        });
+        let gaps = Array2::from(theirs.collect::<Vec<_>>()) - real;
+        let distances = (&gaps / (gaps.std_axis(Axis(0), 0.0) + 0.02)).pow2().sum_axis(Axis(1));
+        let mut order: Vec<_> = (0..candidates.len()).collect();
+        order.sort_by(|&a, &b| distances[a].total_cmp(&distances[b]));
+        order
+            .into_iter()
+            .take((KEPT * candidates.len() as f64).ceil() as usize)
+            .map(|index| candidates[index].0)
+            .collect()
+    }
+
+    /// Runs twins with the given traits, and kriges rows of each. `share` scales their number.
+    pub(super) fn examples(&self, traits: &[Traits], share: f64, rng: &mut StdRng) -> Examples {
+        let (cells, rows) = (self.setting.cells, self.rows(10));
+        let wanted = (share.min(1.0) * (EXAMPLE_CELLS / cells) as f64) as usize;
+        let twins = ((share.min(1.0) * (self.row_budget() / rows) as f64) as usize)
+            .clamp(32, 500)
+            .min(wanted.max(8));
+        let each = (wanted / twins).max(1);
+        let plans: Vec<_> =
+            traits.iter().cycle().take(twins).map(|traits| (*traits, rng.next_u64())).collect();
+
+        let mut examples = Examples {
+            features: Array2::zeros((twins * each, cells * CHANNELS)),
+            truths: Array2::zeros((twins * each, cells * 2)),
+        };
+        let features = examples
+            .features
+            .as_slice_mut()
+            .expect("new arrays are contiguous")
+            .par_chunks_mut(each * cells * CHANNELS);
+        let truths = examples
+            .truths
+            .as_slice_mut()
+            .expect("new arrays are contiguous")
+            .par_chunks_mut(each * cells * 2);
+        plans.into_par_iter().zip(features.zip(truths)).for_each(
+            |((traits, seed), (features, truths))| {
+                self.record(
+                    Twin::new(self.setting, self.process, self.blueprints, traits, seed),
+                    rows,
+                    features,
+                    truths,
+                );
+            },
+        );
+        examples
+    }
+
+    /// Fills `features` and `truths` from random rows of one twin.
+    fn record(&self, mut twin: Twin, rows: usize, features: &mut [f32], truths: &mut [f32]) {
+        let (cells, rng) = (self.setting.cells, &mut twin.rng);
+        let live =
+            self.thinned.choose(rng).filter(|_| rng.random_bool(0.25)).unwrap_or(&self.log.live);
+        let gap_share = if rng.random_bool(0.2) { rng.random_range(0.0..0.25) } else { 0.0 };
+        let farthest = 2 * self.setting.horizon;
+
+        // For each row, the examples that it is the truth of, and those that it is the last row of.
+        let mut agenda = BTreeMap::<usize, (Vec<usize>, Vec<(usize, usize)>)>::new();
+        for example in 0..truths.len() / (2 * cells) {
+            let look_ahead = if rng.random_bool(LOOKING_AHEAD) {
+                (farthest as f64).powf(rng.random::<f64>().sqrt()) as usize
+            } else {
+                0
+            };
+            // The first rows matter less than the settled ones, but must be learned too.
+            let row = ((rows - look_ahead) as f64 * rng.random::<f64>().powf(0.7)) as usize;
+            agenda.entry(row).or_default().0.push(example);
+            agenda.entry(row + look_ahead).or_default().1.push((example, look_ahead));
+        }
+
+        let mut follower = Follower::new(self.setting, live, farthest);
+        for row in 0..rows {
+            let mut readings = silence(twin.advance(), live);
+            if gap_share > 0.0 {
+                readings
+                    .iter_mut()
+                    .filter(|_| twin.rng.random_bool(gap_share))
+                    .for_each(|reading| *reading = f64::NAN);
+            }
+            follower.push(&readings);
+            let Some((shown, described)) = agenda.get(&row) else { continue };
+            for example in shown {
+                truths[example * cells * 2..][..cells * 2]
+                    .copy_from_slice(twin.truth().as_flattened());
+            }
+            for &(example, back) in described {
+                features[example * cells * CHANNELS..][..cells * CHANNELS]
+                    .copy_from_slice(&follower.describe(back).features);
+            }
+        }
+    }
+}
+
+/// Blanks the readings of the sensors that are not live.
+pub(super) fn silence(mut readings: Vec<f64>, live: &[bool]) -> Vec<f64> {
+    readings
+        .iter_mut()
+        .zip(live)
+        .filter(|(_, live)| !**live)
+        .for_each(|(reading, _)| *reading = f64::NAN);
+    readings
+}

@@ -1,0 +1,224 @@
+//! Scoring the estimate at sensors that are hidden from it, and calibrating it by the result.
+
+use std::sync::Arc;
+
+use burn::tensor::Device;
+use rayon::prelude::*;
+
+use super::estimator::{Advice, Blend, Calibration};
+use super::features::{Follower, Setting};
+use super::lessons::silence;
+use super::network::Ensemble;
+use crate::error::Result;
+use crate::kriging::TrainingLog;
+use crate::ring::NINETY_PERCENT;
+
+/// Each sensor is hidden in one of this many passes over the log.
+const FOLDS: usize = 4;
+/// Cells that a pass rebuilds, over all of its rows.
+const SCORED_CELLS: usize = 100_000;
+/// Floors tried under the networks' error bars, for what the twins lack, in the networks' unit.
+const FLOORS: [f64; 5] = [0.05, 0.15, 0.3, 0.6, 1.2];
+/// Noise can hide the errors at a sensor, so the scale is never much below the one that
+/// suits the twins: the networks predict a mean absolute error, which is 0.8 standard deviations.
+const LEAST_SCALE: f64 = 1.15;
+
+/// The RMSE at sensors that were hidden, in the sensors' units. Hiding a sensor doubles a gap, so
+/// these are larger than the errors in use.
+#[derive(Clone, Copy, Debug, PartialEq, serde::Serialize, serde::Deserialize)]
+pub struct HiddenErrors {
+    /// The whole recipe.
+    pub model: f64,
+    /// Its first stage alone.
+    pub kriging: f64,
+    /// Straight lines between the other sensors.
+    pub interpolation: f64,
+    /// The log's mean.
+    pub constant: f64,
+}
+
+/// The live sensors of each fold. Neighbours are never hidden together.
+pub(super) fn folds(log: &TrainingLog) -> Vec<Vec<bool>> {
+    let mut order: Vec<_> = (0..log.live.len()).filter(|&sensor| log.live[sensor]).collect();
+    order.sort_by(|&a, &b| log.angles[a].total_cmp(&log.angles[b]));
+    let fold = |fold: usize| {
+        let mut live = log.live.clone();
+        order.iter().skip(fold).step_by(FOLDS).for_each(|&sensor| live[sensor] = false);
+        live
+    };
+    (0..FOLDS.min(order.len())).map(fold).collect()
+}
+
+/// A hidden reading, and the advice at its angle.
+struct Trial {
+    reading: f64,
+    kriged: f64,
+    moves: [f64; 3],
+    deviation: f64,
+}
+
+impl Trial {
+    fn error(&self, weights: [f64; 3]) -> f64 {
+        self.kriged
+            + self.moves.iter().zip(weights).map(|(step, weight)| step * weight).sum::<f64>()
+            - self.reading
+    }
+}
+
+pub(super) struct Validation<'a> {
+    pub setting: &'a Arc<Setting>,
+    pub log: &'a TrainingLog,
+    pub ensemble: &'a Ensemble,
+    pub unit: f64,
+    pub noise: f64,
+    pub device: &'a Device,
+}
+
+impl Validation<'_> {
+    /// `span` converts the errors to the sensors' units.
+    pub(super) fn calibrate(&self, span: f64) -> Result<(Calibration, HiddenErrors)> {
+        let passes: Vec<_> =
+            folds(self.log).par_iter().map(|live| self.trials(live)).collect::<Result<_>>()?;
+        let trials: Vec<_> = passes.into_iter().flatten().collect();
+        let weights = best_weights(&trials);
+        let rmse = |weights| {
+            span * (trials.iter().map(|trial| trial.error(weights).powi(2)).sum::<f64>()
+                / trials.len().max(1) as f64)
+                .sqrt()
+        };
+        let errors = HiddenErrors {
+            model: rmse(weights),
+            kriging: rmse([0.0; 3]),
+            interpolation: rmse([0.0, 1.0, 0.0]),
+            constant: rmse([0.0, 0.0, 1.0]),
+        };
+
+        let (deviation_scale, deviation_floor) = self.error_bars(&trials, weights);
+
+        let [network, interpolation, constant] = weights;
+        let blend = Blend { network, interpolation, constant };
+        Ok((
+            Calibration {
+                blend,
+                unit: self.unit,
+                deviation_scale,
+                deviation_floor,
+                noise: self.noise,
+                usual_surprise: self.usual_surprise(),
+            },
+            errors,
+        ))
+    }
+
+    /// The scale and the floor whose 90% intervals cover 90% of the trials with the best interval score.
+    fn error_bars(&self, trials: &[Trial], weights: [f64; 3]) -> (f64, f64) {
+        let with_floor = |floor: f64| {
+            // The scale at which an interval, with the sensor's noise added, just covers a reading.
+            let needed = |trial: &Trial| {
+                ((trial.error(weights) / NINETY_PERCENT).powi(2) - self.noise.powi(2))
+                    .max(0.0)
+                    .sqrt()
+                    / trial.deviation.hypot(floor)
+            };
+            let mut scales: Vec<_> = trials.iter().map(needed).collect();
+            scales.sort_by(f64::total_cmp);
+            let scale =
+                scales.get(scales.len() * 9 / 10).map_or(1.0, |scale| scale.max(LEAST_SCALE));
+            let score = |trial: &Trial| {
+                let reach =
+                    NINETY_PERCENT * (scale * trial.deviation.hypot(floor)).hypot(self.noise);
+                reach + 10.0 * (trial.error(weights).abs() - reach).max(0.0)
+            };
+            (trials.iter().map(score).sum::<f64>(), scale, floor)
+        };
+        let best = FLOORS
+            .map(|floor| with_floor(floor * self.unit))
+            .into_iter()
+            .min_by(|a, b| a.0.total_cmp(&b.0));
+        best.map_or((1.0, 0.0), |(_, scale, floor)| (scale, floor))
+    }
+
+    fn trials(&self, live: &[bool]) -> Result<Vec<Trial>> {
+        let cells = self.setting.cells;
+        // An odd stride is less likely to fall in step with the waves.
+        let stride = (self.log.rows() * cells / SCORED_CELLS) | 1;
+        let (mut rows, mut hidden) = (Vec::new(), Vec::new());
+        for stretch in &self.log.stretches {
+            let mut follower = Follower::new(self.setting, live, 0);
+            let settled = (2 * self.setting.horizon).min(stretch.nrows() / 3);
+            for (row, readings) in stretch.rows().into_iter().enumerate() {
+                follower.push(&silence(readings.to_vec(), live));
+                if row >= settled && row.is_multiple_of(stride) {
+                    rows.push(follower.describe(0));
+                    hidden.push(readings);
+                }
+            }
+        }
+        let advice = self.ensemble.advise(&rows, cells, self.unit, self.device)?;
+        let mut trials = Vec::new();
+        for sensor in (0..live.len()).filter(|&sensor| !live[sensor]) {
+            let taps = self.setting.taps[sensor];
+            for (readings, advice) in hidden
+                .iter()
+                .zip(advice.chunks(cells))
+                .filter(|(readings, _)| !readings[sensor].is_nan())
+            {
+                let at = |read: &dyn Fn(&Advice) -> f64| {
+                    taps.iter().map(|&(cell, weight)| weight * read(&advice[cell])).sum()
+                };
+                let moves = [0, 1, 2].map(|adviser| at(&|cell| cell.moves[adviser]));
+                trials.push(Trial {
+                    reading: readings[sensor],
+                    kriged: at(&|cell| cell.kriged),
+                    moves,
+                    deviation: at(&|cell| cell.deviation),
+                });
+            }
+        }
+        Ok(trials)
+    }
+
+    fn usual_surprise(&self) -> f64 {
+        let mut surprises = Vec::new();
+        for stretch in &self.log.stretches {
+            let mut follower = Follower::new(self.setting, &self.log.live, 0);
+            for readings in stretch.rows() {
+                follower.push(&readings.to_vec());
+                surprises.extend(
+                    follower
+                        .filter
+                        .update(0)
+                        .map(|update| update.surprise)
+                        .filter(|surprise| surprise.is_finite()),
+                );
+            }
+        }
+        (surprises.iter().sum::<f64>() / surprises.len().max(1) as f64).max(1e-3)
+    }
+}
+
+/// Least squares for the blend's weights, each within 0 and 1, one at a time.
+fn best_weights(trials: &[Trial]) -> [f64; 3] {
+    /// Hidden sensors are few, and their gaps are not the real ones, so the weights are drawn a
+    /// little toward trusting the networks.
+    const TRUST: [f64; 3] = [1.0, 0.0, 0.0];
+    const PULL: f64 = 0.2;
+    /// The simple answers get a say only if the networks' squared error is above this share of theirs.
+    const CLOSE: f64 = 0.8;
+    let squares = |weights| trials.iter().map(|trial| trial.error(weights).powi(2)).sum::<f64>();
+    let is_close = squares(TRUST) > CLOSE * squares([0.0, 1.0, 0.0]).min(squares([0.0, 0.0, 1.0]));
+    let mut weights = TRUST;
+    for adviser in (0..if is_close { 3 } else { 1 }).cycle().take(30) {
+        let (slope, curvature) = trials.iter().fold((0.0, 1e-12), |(slope, curvature), trial| {
+            (
+                slope + trial.error(weights) * trial.moves[adviser],
+                curvature + trial.moves[adviser].powi(2),
+            )
+        });
+        let pull = PULL * curvature;
+        weights[adviser] = (weights[adviser]
+            - (slope + pull * (weights[adviser] - TRUST[adviser])) / (curvature + pull))
+            .clamp(0.0, 1.0);
+    }
+    weights
+}
