@@ -72,10 +72,10 @@ impl TrainingLog {
         self.stretches.iter().map(Array2::nrows).sum()
     }
 
-    pub(super) fn has_gaps(&self) -> bool {
-        self.stretches.iter().any(|stretch| {
-            stretch.indexed_iter().any(|(at, value)| self.live[at.1] && value.is_nan())
-        })
+    /// The share of the live sensors' readings that is missing.
+    pub(crate) fn gap_share(&self) -> f64 {
+        let present = self.stretches.iter().flatten().filter(|reading| !reading.is_nan()).count();
+        1.0 - present as f64 / (self.rows() * self.live_angles().len()) as f64
     }
 
     /// The stretches, with short gaps bridged by straight lines and long ones by the mean.

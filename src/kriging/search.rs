@@ -43,7 +43,7 @@ pub(crate) fn fit(log: &TrainingLog, cells: usize, hints: Hints) -> (Process, Fi
     };
     let (start, rivals) = search.leading_waves(hints);
     let mut process = search.grow(start);
-    if log.has_gaps() {
+    if log.gap_share() > 0.0 {
         search.likelihood = Likelihood::new(log, &imputed(log, &process), top);
         process = search.refine(&process, POLISH).0;
     }
@@ -163,12 +163,17 @@ impl Search<'_> {
                 self.drift(0.0, 0.05, self.rows()),
                 self.drift(process.terms[0].speed, 0.05, 10.0),
             ]);
-            let with = |term: Term| Process {
-                terms: [&process.terms[..], &[term]].concat(),
-                ..process.clone()
+            let leading = process.terms[0];
+            let with = |term: Term| {
+                let more_of_leading = |speed| Term { speed, variance: term.variance, ..leading };
+                let term = self.speed_as_alias(&term, &leading).map_or(term, more_of_leading);
+                Process { terms: [&process.terms[..], &[term]].concat(), ..process.clone() }
             };
-            let (larger, smaller_loss) =
-                self.best_of(proposals.into_iter().map(with).collect(), 2).remove(0);
+            let mut fits = self.best_of(proposals.into_iter().map(with).collect(), 2).into_iter();
+            let is_sound = |(fit, _): &(Process, f64)| {
+                fit.terms[1..].iter().all(|term| self.speed_as_alias(term, &leading).is_none())
+            };
+            let Some((larger, smaller_loss)) = fits.find(is_sound) else { break };
             if loss - smaller_loss < WORTH.0 + WORTH.1 * readings {
                 break;
             }
@@ -177,6 +182,19 @@ impl Search<'_> {
         let first = process.terms[0];
         process.terms.retain(|term| *term == first || term.variance > NEGLIGIBLE);
         process
+    }
+
+    /// If the sensors cannot tell `term` from more of the leading waves, the speed that those would have.
+    fn speed_as_alias(&self, term: &Term, leading: &Term) -> Option<f64> {
+        let count = leading.count as f64;
+        let apparent = count * leading.speed / term.speed;
+        let whole = apparent.round();
+        let is_alike = (apparent / whole - 1.0).abs() < 0.05
+            && whole != count
+            && whole.abs() <= MAX_COUNT as f64
+            && likeness(&self.likelihood.angles, whole - count) > findings::SAME;
+        (is_alike && [term.motion, leading.motion] == [Motion::Drifts; 2])
+            .then(|| term.speed * whole / count)
     }
 
     /// Tries every start briefly and polishes the `finalists` best, which it returns best first.

@@ -223,11 +223,22 @@ fn recall(
     let place = Some(back as f64 + lag).filter(|&place| place >= 0.0)?;
     let newer = place as usize;
     let share = place - newer as f64;
+    let cleaned = |back: usize| {
+        let row = filter.update(back).filter(|row| !row.readings[sensor].is_nan())?;
+        Some(row.predicted[part][sensor] + row.innovations[sensor])
+    };
     let (mut reading, mut presence) = (0.0, 0.0);
     for (back, weight) in [(newer, 1.0 - share), (newer + usize::from(share > 0.0), share)] {
-        let row = filter.update(back)?;
-        reading += weight * (row.predicted[part][sensor] + row.innovations[sensor]);
-        presence += weight * f64::from(!row.readings[sensor].is_nan());
+        let guess = filter.update(back)?.predicted[part][sensor];
+        // A guess has kriging's error in the front's place, so it is held between its neighbours.
+        let between = || {
+            Some((cleaned(back.checked_sub(1)?)?, cleaned(back + 1)?))
+                .map(|(a, b)| (guess.max(a.min(b)).min(a.max(b)), 0.5))
+        };
+        let (value, trust) =
+            cleaned(back).map(|value| (value, 1.0)).or_else(between).unwrap_or((guess, 0.0));
+        reading += weight * value;
+        presence += weight * trust;
     }
     Some((reading, presence * horizon / (horizon + 2.0 * lag.abs())))
 }

@@ -126,6 +126,7 @@ impl Workshop<'_> {
         let twins = ((share.min(1.0) * (self.row_budget() / rows) as f64) as usize)
             .clamp(32, 500)
             .min(wanted.max(8));
+        let usual_gaps = self.log.gap_share();
         let each = (wanted / twins).max(1);
         let plans: Vec<_> =
             traits.iter().cycle().take(twins).map(|traits| (*traits, rng.next_u64())).collect();
@@ -149,6 +150,7 @@ impl Workshop<'_> {
                 self.record(
                     Twin::new(self.setting, self.process, self.blueprints, traits, seed),
                     rows,
+                    usual_gaps,
                     features,
                     truths,
                 );
@@ -158,11 +160,18 @@ impl Workshop<'_> {
     }
 
     /// Fills `features` and `truths` from random rows of one twin.
-    fn record(&self, mut twin: Twin, rows: usize, features: &mut [f32], truths: &mut [f32]) {
+    fn record(
+        &self,
+        mut twin: Twin,
+        rows: usize,
+        usual_gaps: f64,
+        features: &mut [f32],
+        truths: &mut [f32],
+    ) {
         let (cells, rng) = (self.setting.cells, &mut twin.rng);
         let live =
             self.thinned.choose(rng).filter(|_| rng.random_bool(0.25)).unwrap_or(&self.log.live);
-        let gap_share = if rng.random_bool(0.2) { rng.random_range(0.0..0.25) } else { 0.0 };
+        let gap_share = if rng.random_bool(0.3) { rng.random_range(0.0..0.2) } else { usual_gaps };
         let farthest = 2 * self.setting.horizon;
 
         // For each row, the examples that it is the truth of, and those that it is the last row of.

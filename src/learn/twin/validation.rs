@@ -21,7 +21,7 @@ const SCORED_CELLS: usize = 100_000;
 const FLOORS: [f64; 5] = [0.05, 0.15, 0.3, 0.6, 1.2];
 /// Noise can hide the errors at a sensor, so the scale is never much below the one that
 /// suits the twins: the networks predict a mean absolute error, which is 0.8 standard deviations.
-const LEAST_SCALE: f64 = 1.15;
+const LEAST_SCALE: f64 = 1.0;
 
 /// The RMSE at sensors that were hidden, in the sensors' units. Hiding a sensor doubles a gap, so
 /// these are larger than the errors in use.
