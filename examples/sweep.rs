@@ -5,9 +5,9 @@ use cheap2rich::koch::{Params, Solver, Sweep};
 
 fn main() -> cheap2rich::Result<()> {
     let device = Device::open(DeviceChoice::Auto)?;
-    let sweep = Sweep::new(Params::default(), vec!["s=0.03:0.09:13".parse()?], &[])?;
+    let sweep = Sweep::grid(Params::default(), vec!["s=0.03:0.09:13".parse()?])?;
     sweep.run(&mut Solver::new(&device), |batch| {
-        for run in batch {
+        for run in batch.into_iter().map(|point| point.run) {
             match run.summary {
                 Some(found) => println!(
                     "s = {:.3}: {}, {} waves at {:.3}",

@@ -82,7 +82,7 @@ def sources(q: Array, s: Array, spark: Array, running: Array) -> Array:
 def solver(cells: int, cap: float, steps: int) -> Callable[[Array], Array]:
     """Maps mixing rates [runs] to final temperatures [runs, cells].
 
-    The spark and the engine are on from the second step, as with spark_start = on_time = 0.
+    The spark and the engine are on at once, as with spark_start = on_time = 0.
     """
     x = (jnp.arange(cells) + 0.5) * LENGTH / cells
     ones = jnp.ones(cells)
@@ -91,8 +91,8 @@ def solver(cells: int, cap: float, steps: int) -> Callable[[Array], Array]:
 
     def run(s: Array) -> Array:
         def step(index: Array, q: Array) -> Array:
-            running = index > 0
-            spark = jnp.where((x < 1) & running & (index < round(0.5 / cap)), 5.0, 0.0)
+            running = index >= 0
+            spark = jnp.where((x < 1) & (index > 0) & (index < round(0.5 / cap)), 5.0, 0.0)
             dt = jnp.minimum(longest_step(q, LENGTH / cells, spark, running), cap)
             q = q + transport(q, dt * cells / LENGTH)
             midpoint = q + 0.5 * dt * sources(q, s, spark, running)

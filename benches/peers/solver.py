@@ -83,7 +83,7 @@ def main() -> None:
             runs, cells = map(int, size.split("x"))
             steps = int(np.clip(options.work / (runs * cells), 300, 900_000))
             rates = f"s=0.03:0.09:{runs}" if runs > 1 else "s=0.07"
-            words = ["sweep", "--vary", rates, "--out", f"{scratch}/sweep.h5"]
+            words = ["sweep", "--vary", rates, "--out", f"{scratch}/{size}.h5"]
             ours = best_time(functools.partial(cheap2rich, options, words, cells, steps))
             ours /= runs * cells * steps
             # JAX's cost for each step does not depend on their number, so it takes fewer.

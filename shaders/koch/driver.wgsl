@@ -1,7 +1,7 @@
 // The time loop: one workgroup advances one run, by as many steps as the dispatch's budget allows.
 // Twin: src/koch/cpu/mod.rs.
 //
-// Sizes: CELLS, LANES (the workgroup's), MODES.
+// Sizes: CELLS, LANES (the workgroup's), MODES, WINDOWS.
 // resident.wgsl or tiled.wgsl says where the ring is kept, by defining the `*_ring` functions.
 
 struct Job {
@@ -33,7 +33,8 @@ struct Segment {
     span: f32,
     spark: f32,
     running: f32,
-    sampled: u32,
+    // The window that takes a sample at its end, or WINDOWS for none.
+    window: u32,
 }
 
 struct Frame {
@@ -63,9 +64,10 @@ const INFINITY_BITS: u32 = 0x7f800000u;
 var<workgroup> first_clock: Clock;
 // Positive floats order as their bits do, so an integer maximum finds the largest.
 var<workgroup> peak_rate: atomic<u32>;
-// Holds each lane's state, and later in the step its flux.
+// Each lane's state, and the waves and the flux at the interface on its right.
 var<workgroup> exchange: array<vec4f, LANES>;
 var<workgroup> waves: array<array<vec4f, LANES>, 3>;
+var<workgroup> fluxes: array<vec4f, LANES>;
 
 var<private> lane: u32;
 var<private> run: u32;
@@ -98,7 +100,7 @@ fn react(c: Constants, f: Forcing, q: vec4f, transport: vec4f, dt: f32) -> vec4f
     return q + rounded(transport + dt * sources(c, f, midpoint));
 }
 
-// One step of this lane's cell. `exchange` must hold the neighbours' states, and is overwritten.
+// One step of this lane's cell. `exchange` must hold the neighbours' states.
 fn advance_cell(c: Constants, f: Forcing, here: Side, left: u32, right: u32, dt: f32) -> vec4f {
     let there = side(c, exchange[right]);
     let outer = outer_speeds(c, here, there);
@@ -119,12 +121,10 @@ fn advance_cell(c: Constants, f: Forcing, here: Side, left: u32, right: u32, dt:
         + wave_share(slow, dot(slow, waves[0][upwind.x]), outer.x, nu) * slow
         + wave_share(middle, dot(middle, waves[1][upwind.y]), contact, nu) * middle
         + wave_share(fast, dot(fast, waves[2][upwind.z]), outer.y, nu) * fast;
-    exchange[lane] = flux;
+    fluxes[lane] = flux;
     workgroupBarrier();
 
-    let transport = nu * (exchange[left] - flux);
-    workgroupBarrier();
-    return react(c, f, here.q, transport, dt);
+    return react(c, f, here.q, nu * (fluxes[left] - flux), dt);
 }
 
 // Rounds a step to the last bit of its segment's span, so that the offset sums steps exactly.
@@ -206,9 +206,9 @@ fn advance(@builtin(local_invocation_index) local: u32, @builtin(workgroup_id) g
         if reached >= segment.span {
             clock.segment += 1u;
             clock.offset = 0.0;
-            if segment.sampled != 0u {
+            if segment.window < WINDOWS {
                 share_ring();
-                observe(c, clock.steps);
+                observe(c, clock.steps, group.x * WINDOWS + segment.window);
                 workgroupBarrier();
                 work += CELLS;
             }

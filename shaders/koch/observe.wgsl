@@ -2,6 +2,9 @@
 // Twins: `ModeSums::add` in src/ring/modes.rs and `Observer::observe` in src/koch/summary.rs.
 
 struct ModeSums {
+    samples: u32,
+    first_re: f32,
+    first_im: f32,
     re: f32,
     im: f32,
     total_re: f32,
@@ -10,11 +13,10 @@ struct ModeSums {
     power: f32,
     change: f32,
     spin: f32,
-    phase: f32,
+    windings: f32,
 }
 
 struct Summary {
-    samples: u32,
     temperature: f32,
     pressure: f32,
     peak_temperature: f32,
@@ -23,27 +25,31 @@ struct Summary {
     modes: array<ModeSums, MODES>,
 }
 
-fn add_mode(before: ModeSums, a: vec2f) -> ModeSums {
+fn add_mode(before: ModeSums, a: vec2f, is_first: bool) -> ModeSums {
     var sums = before;
-    let last = vec2f(before.re, before.im);
-    let turn = vec2f(dot(a, last), a.y * last.x - a.x * last.y);
-    // Skips the first sample too. atan2 is undefined at the origin.
-    if dot(turn, turn) > 1e-30 {
-        sums.change += dot(a - last, a - last);
-        sums.spin += turn.y;
-        sums.phase += atan2(turn.y, turn.x);
+    if is_first {
+        sums.first_re = a.x;
+        sums.first_im = a.y;
     }
+    let last = select(vec2f(before.re, before.im), a, is_first);
+    let spin = a.y * last.x - a.x * last.y;
+    let was_above = last.y >= 0.0;
+    let is_above = a.y >= 0.0;
+    sums.windings += f32(was_above && !is_above && spin > 0.0) - f32(is_above && !was_above && spin < 0.0);
+    sums.change += dot(a - last, a - last);
+    sums.spin += spin;
     sums.total_re += a.x;
     sums.total_im += a.y;
     sums.amplitude += length(a);
     sums.power += dot(a, a);
+    sums.samples += 1u;
     sums.re = a.x;
     sums.im = a.y;
     return sums;
 }
 
 // Lane k sums wavenumber k + 1 of the temperature.
-fn observe(c: Constants, steps: u32) {
+fn observe(c: Constants, steps: u32, slot: u32) {
     if lane >= MODES {
         return;
     }
@@ -59,14 +65,14 @@ fn observe(c: Constants, steps: u32) {
         sum += vec3f(swing, swing * swing, g.pressure);
         peak = max(peak, vec2f(g.temperature, g.pressure));
     }
-    summaries[run].modes[lane] = add_mode(summaries[run].modes[lane], coefficient / f32(CELLS));
+    let before = summaries[slot].modes[lane];
+    summaries[slot].modes[lane] = add_mode(before, coefficient / f32(CELLS), before.samples == 0u);
     if lane == 0u {
         let mean = sum / f32(CELLS);
-        summaries[run].samples += 1u;
-        summaries[run].temperature += level + mean.x;
-        summaries[run].pressure += mean.z;
-        summaries[run].peak_temperature = max(summaries[run].peak_temperature, peak.x);
-        summaries[run].peak_pressure = max(summaries[run].peak_pressure, peak.y);
-        summaries[run].variance += mean.y - mean.x * mean.x;
+        summaries[slot].temperature += level + mean.x;
+        summaries[slot].pressure += mean.z;
+        summaries[slot].peak_temperature = max(summaries[slot].peak_temperature, peak.x);
+        summaries[slot].peak_pressure = max(summaries[slot].peak_pressure, peak.y);
+        summaries[slot].variance += mean.y - mean.x * mean.x;
     }
 }

@@ -5,8 +5,10 @@ mod data;
 mod demo;
 #[cfg(feature = "learn")]
 mod model;
+mod plot;
 mod print;
 mod solve;
+mod sweep;
 #[cfg(feature = "learn")]
 mod train;
 
@@ -44,7 +46,11 @@ enum Command {
     /// Make one Koch run and save every field
     Simulate(solve::Simulate),
     /// Make many Koch runs and name each one's regime
-    Sweep(solve::SweepArgs),
+    Sweep(sweep::SweepArgs),
+    /// Join the shards of a sweep into one file
+    Merge(sweep::Merge),
+    /// Draw a sweep's regimes, or a run or a field over angle and time
+    Plot(plot::Plot),
     /// Read a field as sensors at some angles would
     Sample(data::Sample),
     /// Train a model on a sensor log
@@ -71,6 +77,8 @@ pub fn main() -> ExitCode {
         Command::Devices(command) => Ok(command.run()),
         Command::Simulate(command) => command.run(cli.device),
         Command::Sweep(command) => command.run(cli.device),
+        Command::Merge(command) => command.run(),
+        Command::Plot(command) => command.run(),
         Command::Sample(command) => command.run(),
         #[cfg(feature = "learn")]
         Command::Train(command) => command.run(cli.device),

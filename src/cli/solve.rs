@@ -1,19 +1,16 @@
-//! `simulate` and `sweep`.
+//! `simulate`, and the options that it shares with `sweep`.
 
 use std::path::PathBuf;
 
 use cheap2rich::device::DeviceChoice;
 use cheap2rich::io::{self, Output, RunRecord};
-use cheap2rich::koch::{Axis, Params, Precision, Quantity, Solver, Sweep};
-use cheap2rich::{Error, Result, workflow};
+use cheap2rich::koch::{Case, Params, Precision, Solver};
+use cheap2rich::{Error, Result};
 use clap::{Args, ValueEnum};
 use serde_json::json;
 
 use super::open;
-use super::print::{Answer, bar, figure, table};
-
-/// A sweep's table shows at most this many lines. The file has every run.
-const MAX_LINES: usize = 60;
+use super::print::{Answer, figure, table};
 
 #[derive(Clone, Copy, ValueEnum)]
 enum Bits {
@@ -23,13 +20,16 @@ enum Bits {
 
 #[derive(Args)]
 #[command(after_help = glossary())]
-struct Setup {
+pub struct Setup {
     /// A TOML file of `name = value` lines
     #[arg(long, value_name = "FILE")]
     config: Option<PathBuf>,
     /// Set a parameter, over the file's value
     #[arg(long = "set", value_name = "NAME=VALUE")]
     settings: Vec<String>,
+    /// Continue from the last row of a file from `simulate`, with its parameters as the defaults
+    #[arg(long, value_name = "FILE")]
+    start: Option<PathBuf>,
     /// f64 runs on the CPU
     #[arg(long, value_enum, default_value = "f32", ignore_case = true)]
     precision: Bits,
@@ -51,13 +51,28 @@ fn glossary() -> String {
 }
 
 impl Setup {
-    fn params(&self) -> Result<Params> {
-        let mut params = self.config.as_deref().map_or(Ok(Params::default()), io::read_params)?;
-        self.settings.iter().try_for_each(|setting| params.assign(setting))?;
-        Ok(params)
+    pub fn case(&self) -> Result<Case> {
+        let mut case =
+            self.start.as_deref().map_or(Ok(Params::default().into()), io::read_start)?;
+        if let Some(config) = &self.config {
+            case.params = io::read_params(config, case.params)?;
+        }
+        self.settings.iter().try_for_each(|setting| case.params.assign(setting))?;
+        Ok(case)
     }
 
-    fn solver(&self, choice: DeviceChoice) -> Result<Solver> {
+    pub fn output(&self) -> Result<Output> {
+        Output::for_arrays(&self.out)?.apart_from(self.start.as_deref())
+    }
+
+    pub fn precision(&self) -> Precision {
+        match self.precision {
+            Bits::F32 => Precision::F32,
+            Bits::F64 => Precision::F64,
+        }
+    }
+
+    pub fn solver(&self, choice: DeviceChoice) -> Result<Solver> {
         match (self.precision, choice) {
             (Bits::F32, _) => Ok(Solver::new(&open(choice)?)),
             (Bits::F64, DeviceChoice::Auto | DeviceChoice::Cpu) => {
@@ -78,98 +93,31 @@ pub struct Simulate {
 
 impl Simulate {
     pub fn run(self, choice: DeviceChoice) -> Result<Answer> {
-        let params = self.setup.params()?;
-        params.validate()?;
-        let output = Output::for_arrays(&self.setup.out)?;
-        let mut solver = self.setup.solver(choice)?;
-        let run = solver.simulate(params)?;
+        let case = self.setup.case()?;
+        case.params.validate()?;
+        let output = self.setup.output()?;
+        // One run fills one workgroup of a GPU, which a core outruns.
+        let mut solver = self.setup.solver(if choice == DeviceChoice::Auto {
+            DeviceChoice::Cpu
+        } else {
+            choice
+        })?;
+        let run = solver.simulate(case)?;
         io::write_run(&output, &run, &solver.device().to_string(), solver.precision())?;
 
         let record = RunRecord::of(&run);
         let row = vec![
-            record.regime.to_owned(),
+            record.regime.clone(),
             record.wave_count.to_string(),
             figure(record.wave_speed),
+            if record.settled == 1 { "yes" } else { "no" }.to_owned(),
             record.steps.to_string(),
         ];
         let text = format!(
             "{}wrote {}",
-            table(&["regime", "waves", "speed", "steps"], [row]),
+            table(&["regime", "waves", "speed", "settled", "steps"], [row]),
             output.path().display()
         );
         Ok(Answer { text, json: json!(record) })
     }
-}
-
-#[derive(Args)]
-pub struct SweepArgs {
-    /// A parameter and its values, as START:STOP:COUNT (ends included) or A,B,C. Repeat it for a grid
-    #[arg(long, value_name = "NAME=VALUES", required = true)]
-    vary: Vec<Axis>,
-    /// Fields to save: density, velocity, pressure, temperature, progress
-    #[arg(long, value_name = "FIELD,…", value_delimiter = ',')]
-    save: Vec<Quantity>,
-    #[command(flatten)]
-    setup: Setup,
-}
-
-impl SweepArgs {
-    pub fn run(self, choice: DeviceChoice) -> Result<Answer> {
-        let sweep = Sweep::new(self.setup.params()?, self.vary, &self.save)?;
-        let output = Output::for_arrays(&self.setup.out)?;
-        let mut solver = self.setup.solver(choice)?;
-        let bar = bar("runs", sweep.runs());
-        let records = workflow::sweep_to_file(&sweep, &mut solver, &output, &mut |done| {
-            bar.set_position(done as u64)
-        })?;
-
-        let failed = records.iter().filter(|record| record.status != "ok").count();
-        let runs = records.iter().enumerate().map(|(run, record)| {
-            let mut row = json!(record);
-            for (axis, value) in sweep.axes().iter().zip(sweep.coordinates(run)) {
-                row[axis.name] = json!(value);
-            }
-            row
-        });
-        Ok(Answer {
-            text: format!(
-                "{}{} runs, {failed} failed; wrote {}",
-                stretches(&sweep, &records),
-                records.len(),
-                output.path().display()
-            ),
-            json: json!({ "runs": Vec::from_iter(runs), "failed": failed }),
-        })
-    }
-}
-
-/// A line for each stretch of the last axis over which the regime holds.
-fn stretches(sweep: &Sweep, records: &[RunRecord]) -> String {
-    let span =
-        |low: String, high: String| if low == high { low } else { format!("{low} to {high}") };
-    let line_length = sweep.axes().last().map_or(1, |axis| axis.values.len());
-    let key = |run: usize| (run / line_length, records[run].regime, records[run].wave_count);
-    let runs = Vec::from_iter(0..records.len());
-    let stretches: Vec<_> = runs.chunk_by(|&a, &b| key(a) == key(b)).collect();
-    let rows = stretches.iter().take(MAX_LINES).map(|stretch| {
-        let (first, last) = (stretch[0], stretch[stretch.len() - 1]);
-        let ends = sweep.coordinates(first).zip(sweep.coordinates(last));
-        let speed = |run: usize| figure(records[run].wave_speed.abs());
-        let found = [
-            stretch.len().to_string(),
-            key(first).1.to_owned(),
-            key(first).2.to_string(),
-            span(speed(first), speed(last)),
-        ];
-        ends.map(|(low, high)| span(figure(low), figure(high))).chain(found).collect()
-    });
-    let header: Vec<_> = sweep
-        .axes()
-        .iter()
-        .map(|axis| axis.name)
-        .chain(["runs", "regime", "waves", "|speed|"])
-        .collect();
-    let more = stretches.len().saturating_sub(MAX_LINES);
-    table(&header, rows)
-        + &if more > 0 { format!("… and {more} more lines\n") } else { String::new() }
 }

@@ -59,6 +59,13 @@ impl fmt::Display for Adapter {
     }
 }
 
+/// A copy on its way to the host.
+pub(crate) struct Download {
+    staging: wgpu::Buffer,
+    submission: wgpu::SubmissionIndex,
+    mapped: mpsc::Receiver<Result<(), wgpu::BufferAsyncError>>,
+}
+
 /// An open wgpu device.
 #[derive(Debug)]
 pub struct Gpu {
@@ -141,19 +148,31 @@ impl Gpu {
 
     /// Waits for all submitted work, then copies a whole buffer to the host.
     pub(crate) fn download<T: bytemuck::Pod>(&self, buffer: &wgpu::Buffer) -> Result<Vec<T>> {
+        self.finish_download(self.start_download(buffer))
+    }
+
+    /// Queues a copy of a buffer as the work so far leaves it. More work may follow at once.
+    pub(crate) fn start_download(&self, buffer: &wgpu::Buffer) -> Download {
         use wgpu::BufferUsages as Use;
         let staging = self.buffer(buffer.size() as usize, Use::MAP_READ | Use::COPY_DST);
         let mut encoder = self.device.create_command_encoder(&Default::default());
         encoder.copy_buffer_to_buffer(buffer, 0, &staging, 0, buffer.size());
-        self.queue.submit([encoder.finish()]);
-
+        let submission = self.queue.submit([encoder.finish()]);
         let (sender, mapped) = mpsc::channel();
         staging.map_async(wgpu::MapMode::Read, .., move |result| drop(sender.send(result)));
-        let waited = self.device.poll(wgpu::PollType::wait_indefinitely());
+        Download { staging, submission, mapped }
+    }
+
+    pub(crate) fn finish_download<T: bytemuck::Pod>(&self, download: Download) -> Result<Vec<T>> {
+        self.check()?;
+        let waited = self.device.poll(wgpu::PollType::Wait {
+            submission_index: Some(download.submission),
+            timeout: None,
+        });
         self.check()?;
         waited.map_err(Error::device)?;
-        mapped.recv().map_err(Error::device)?.map_err(Error::device)?;
-        let bytes = staging.get_mapped_range(..).map_err(Error::device)?;
+        download.mapped.recv().map_err(Error::device)?.map_err(Error::device)?;
+        let bytes = download.staging.get_mapped_range(..).map_err(Error::device)?;
         Ok(bytemuck::pod_collect_to_vec(&bytes))
     }
 

@@ -9,6 +9,7 @@ use std::sync::{Arc, LazyLock};
 
 use fearless_simd::Level;
 
+pub(crate) use gpu::Download;
 pub use gpu::{Adapter, Gpu, adapters};
 pub(crate) use shader::Shader;
 #[cfg(test)]
@@ -72,6 +73,26 @@ impl Device {
             }
         };
         adapter.map_or(Ok(Self::Cpu), |adapter| Ok(Self::Gpu(Arc::new(Gpu::open(adapter)?))))
+    }
+
+    /// The same for devices that give the same bits: one model of GPU, or any CPU with fused
+    /// multiply-add, whatever the width of its vectors.
+    pub fn fingerprint(&self) -> String {
+        match self {
+            Self::Cpu if !instruction_set().starts_with("SSE") => "cpu".to_owned(),
+            other => other.to_string(),
+        }
+    }
+
+    /// Opens the device that has this [fingerprint](Self::fingerprint).
+    pub fn reopen(fingerprint: &str) -> Result<Self> {
+        if fingerprint == Self::Cpu.fingerprint() {
+            return Ok(Self::Cpu);
+        }
+        let index = adapters().iter().position(|adapter| adapter.to_string() == fingerprint);
+        Self::open(DeviceChoice::Index(index.ok_or_else(|| {
+            Error::device(format!("the job was started on {fingerprint}, which this machine lacks"))
+        })?))
     }
 
     /// Fails if a GPU has reported an error or was lost.

@@ -16,8 +16,8 @@ const MAX_DEPTH: usize = 4;
 /// The units of `time` in a file that has no time base.
 pub(super) const ROW_UNITS: &str = "rows";
 
-/// Reads the named dataset, or else the file's main one, or else its only table.
-pub(super) fn read(path: &Path, name: Option<&str>) -> Fallible<Table> {
+/// Opens a file, unless a later release wrote it.
+pub(super) fn open(path: &Path) -> Fallible<File> {
     let file = File::open(path)?;
     if let Ok(version) =
         file.attr("cheap2rich_format").and_then(|version| version.read_scalar::<u32>())
@@ -25,6 +25,12 @@ pub(super) fn read(path: &Path, name: Option<&str>) -> Fallible<Table> {
     {
         return Err(format!("it has format version {version}, and this release reads up to {FORMAT_VERSION}; upgrade cheap2rich").into());
     }
+    Ok(file)
+}
+
+/// Reads the named dataset, or else the file's main one, or else its only table.
+pub(super) fn read(path: &Path, name: Option<&str>) -> Fallible<Table> {
+    let file = open(path)?;
     let candidates = || tables(&file, MAX_DEPTH).map(|names| names.join(", "));
     let name = match (
         name.map(str::to_owned).or_else(|| text(&file, "main")),
@@ -71,6 +77,7 @@ pub(super) fn read(path: &Path, name: Option<&str>) -> Fallible<Table> {
         times: axis("time", rows),
         angles: axis(if name == "sensors" { "sensor_angle" } else { "angle" }, columns)
             .filter(|_| is_ours),
+        names: None,
         units: text(&dataset, "units"),
         frame: [ReferenceFrame::Wall, ReferenceFrame::Waves]
             .into_iter()
@@ -96,7 +103,7 @@ fn tables(group: &Group, depth: usize) -> Fallible<Vec<String>> {
     Ok(names)
 }
 
-fn text(place: &Location, name: &str) -> Option<String> {
+pub(super) fn text(place: &Location, name: &str) -> Option<String> {
     let attribute = place.attr(name).ok()?;
     let bytes = match attribute.dtype().ok()?.to_descriptor().ok()? {
         TypeDescriptor::VarLenUnicode => {

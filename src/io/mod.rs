@@ -3,22 +3,24 @@
 //! Every output is written beside its destination and then renamed over it, so a failure leaves
 //! what was there before.
 
-mod config;
 mod grid;
 mod h5;
+mod inputs;
 #[cfg(feature = "learn")]
 mod model;
 mod npy;
 mod output;
+mod record;
 mod source;
 mod sweep;
 mod text;
 
-pub use config::read_params;
 pub use grid::{write_field, write_run, write_sensors};
+pub use inputs::{read_cases, read_params, read_start};
 pub use output::{Format, Output};
+pub use record::RunRecord;
 pub use source::Source;
-pub use sweep::{RunRecord, SweepWriter};
+pub use sweep::{Identity, Row, SweepFile, SweepWriter};
 #[cfg(feature = "learn")]
 pub use {
     grid::ReconstructionWriter,

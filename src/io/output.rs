@@ -23,12 +23,17 @@ pub enum Format {
 #[derive(Clone, Debug)]
 pub struct Output {
     path: PathBuf,
+    /// Where files are written before they are renamed, if not beside the destination.
+    staging: Option<PathBuf>,
 }
 
 impl Output {
+    /// Starts the name of a file that is still being written.
+    pub(crate) const STAGING_PREFIX: &str = ".cheap2rich-";
+
     /// Checks that a file can be written at `path`.
     pub fn new(path: impl Into<PathBuf>) -> Result<Self> {
-        let output = Self { path: path.into() };
+        let output = Self { path: path.into(), staging: None };
         if output.path.exists() && !output.path.is_file() {
             return Err(output.error("it exists and is not a plain file"));
         }
@@ -49,6 +54,18 @@ impl Output {
             return Err(self.error("the output would replace an input; choose another name"));
         }
         Ok(self)
+    }
+
+    /// Stages its files in a folder on the same disk, so that a killed job leaves none elsewhere.
+    pub(crate) fn staged_in(&self, folder: &Path) -> Self {
+        Self { staging: Some(folder.to_owned()), ..self.clone() }
+    }
+
+    /// A path beside the destination, named by adding `suffix`.
+    pub(crate) fn sibling(&self, suffix: &str) -> PathBuf {
+        let mut name = self.destination().into_os_string();
+        name.push(suffix);
+        name.into()
     }
 
     /// The destination.
@@ -82,8 +99,10 @@ impl Output {
     /// A hidden file beside the destination, with the same extension. Dropping it removes it.
     pub(super) fn stage(&self) -> Result<NamedTempFile> {
         let destination = self.destination();
-        let folder = destination
-            .parent()
+        let folder = self
+            .staging
+            .as_deref()
+            .or(destination.parent())
             .filter(|folder| !folder.as_os_str().is_empty())
             .unwrap_or(Path::new("."));
         if !folder.is_dir() {
@@ -92,7 +111,7 @@ impl Output {
         let suffix = format!(".{}", self.path.extension().unwrap_or_default().to_string_lossy());
         // Created as any other file is, so that it gets the user's usual permissions.
         let staged = tempfile::Builder::new()
-            .prefix(".cheap2rich-")
+            .prefix(Self::STAGING_PREFIX)
             .suffix(&suffix)
             .make_in(folder, |path| File::create_new(path));
         staged.map_err(|cause| self.error(format!("cannot write there: {}", cause.kind())))
@@ -113,7 +132,11 @@ impl Output {
 
     /// A symbolic link is written through, not replaced.
     fn destination(&self) -> PathBuf {
-        self.path.canonicalize().unwrap_or_else(|_| self.path.clone())
+        self.path
+            .canonicalize()
+            .ok()
+            .filter(|_| self.path.is_symlink())
+            .unwrap_or_else(|| self.path.clone())
     }
 
     pub(super) fn error(&self, cause: impl std::fmt::Display) -> Error {

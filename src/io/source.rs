@@ -18,6 +18,8 @@ pub(super) struct Table {
     pub times: Option<Vec<f64>>,
     /// Each column's angle in degrees.
     pub angles: Option<Vec<f64>>,
+    /// Each column's name, from the last line of a text table's header.
+    pub names: Option<Vec<String>>,
     pub units: Option<String>,
     pub frame: Option<ReferenceFrame>,
 }
@@ -65,7 +67,7 @@ impl Source {
 
     /// Reads a `[time, angle]` array.
     pub fn read_field(&self) -> Result<Field> {
-        let Table { values, times, angles, units, frame } = self.read()?;
+        let Table { values, times, angles, units, frame, .. } = self.read()?;
         let first_angle = angles.as_ref().map_or(0.0, |angles| angles[0]);
         let field = Field { values, times, first_angle, units, frame };
         if angles.is_some_and(|angles| !same_angles(&angles, &field.angles())) {
@@ -77,7 +79,7 @@ impl Source {
 
     /// Reads a `[time, sensor]` array. `angles` may be left out where the file records them.
     pub fn read_sensors(&self, angles: Option<&Angles>) -> Result<Sensors> {
-        let Table { values, times, angles: recorded, units, frame } = self.read()?;
+        let Table { values, times, angles: recorded, units, frame, .. } = self.read()?;
         let angles = match (angles, &recorded) {
             (Some(given), _) => given.clone(),
             (None, Some(recorded)) => {
@@ -104,7 +106,7 @@ impl Source {
         Ok(sensors)
     }
 
-    fn read(&self) -> Result<Table> {
+    pub(super) fn read(&self) -> Result<Table> {
         let read = || -> Fallible<Table> {
             let mut magic = Vec::new();
             std::fs::File::open(&self.path)?.take(8).read_to_end(&mut magic)?;

@@ -232,7 +232,9 @@ fn drop_labels(values: Array2<f64>, headers: &[StringRecord]) -> Fallible<Table>
     } else {
         values.select(Axis(1), &kept).as_standard_layout().into_owned()
     };
-    Ok(Table { values, times, ..Table::default() })
+    let names =
+        headers.last().map(|header| kept.iter().map(|&index| header[index].to_owned()).collect());
+    Ok(Table { values, times, names, ..Table::default() })
 }
 
 /// Times may be rounded, but a step half as long again as the mean is a missing row.

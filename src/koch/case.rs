@@ -2,9 +2,16 @@
 
 use std::f64::consts::{LN_2, TAU};
 
+use rand::prelude::*;
+use rand_distr::StandardNormal;
+
 use super::Params;
 use crate::error::{Result, ensure};
+use crate::ring::taps;
 use crate::simd::{Lanes, Real};
+
+/// The wavenumbers in a seeded perturbation.
+const PERTURBED_MODES: usize = 12;
 
 /// A run to make.
 #[derive(Clone, Debug, PartialEq)]
@@ -12,14 +19,17 @@ pub struct Case {
     /// The model, the grid and the clock.
     pub params: Params,
     /// Conserved (ρ, ρu, E, ρz) for each cell at t = 0, in place of the standard start.
+    /// It is interpolated if it has another number of cells.
     pub start: Option<Vec<[f64; 4]>>,
     /// With `false`, injection, exhaust, mixing and reaction are off: plain Euler equations.
     pub sources: bool,
+    /// Whether the run returns its last state, to be continued from.
+    pub keep_state: bool,
 }
 
 impl From<Params> for Case {
     fn from(params: Params) -> Self {
-        Self { params, start: None, sources: true }
+        Self { params, start: None, sources: true, keep_state: false }
     }
 }
 
@@ -83,14 +93,10 @@ constants! {
 impl Case {
     pub(super) fn validate(&self) -> Result<()> {
         self.params.validate()?;
-        if let Some(start) = &self.start {
-            let cells = self.params.cells;
-            ensure!(
-                start.len() == cells,
-                "the starting state has {} cells, but cells is {cells}",
-                start.len()
-            );
-        }
+        ensure!(
+            self.start.as_ref().is_none_or(|start| !start.is_empty()),
+            "the starting state has no cells"
+        );
         Ok(())
     }
 
@@ -140,7 +146,31 @@ impl Case {
             let progress = 0.5 + 0.5 * (TAU * p.start_periods as f64 * turn).sin();
             [1.0, 0.0, 1.0 / (p.gamma - 1.0), progress]
         };
-        self.start.clone().unwrap_or_else(|| self.centres().map(at_rest).collect())
+        let resampled = |start: &[[f64; 4]], turn: f64| {
+            let [(left, near), (right, far)] =
+                taps(360.0 * turn - 180.0 / start.len() as f64, start.len());
+            std::array::from_fn(|part| near * start[left][part] + far * start[right][part])
+        };
+        let mut state: Vec<_> = self
+            .centres()
+            .map(|turn| {
+                self.start.as_ref().map_or_else(|| at_rest(turn), |start| resampled(start, turn))
+            })
+            .collect();
+        if let Some(seed) = p.seed {
+            // Smooth, so that a finer grid gets the same perturbation.
+            let mut rng = StdRng::seed_from_u64(seed as u64);
+            let size = p.perturbation / (PERTURBED_MODES as f64).sqrt();
+            let modes = [(); PERTURBED_MODES]
+                .map(|()| [(); 2].map(|()| size * rng.sample::<f64, _>(StandardNormal)));
+            for ([density, _, _, burnt], turn) in state.iter_mut().zip(self.centres()) {
+                let waves = (1..).zip(modes).map(|(k, [a, b])| {
+                    a * (TAU * f64::from(k) * turn).cos() + b * (TAU * f64::from(k) * turn).sin()
+                });
+                *burnt = *density * (*burnt / *density + waves.sum::<f64>()).clamp(0.0, 1.0);
+            }
+        }
+        state
     }
 
     /// The cells' centres, as fractions of the ring.

@@ -2,6 +2,7 @@
 //!
 //! [`Solver`] makes runs from [`Params`] on any device, and [`Sweep`] maps a grid of them.
 
+mod axis;
 mod case;
 mod cpu;
 mod gpu;
@@ -12,9 +13,10 @@ mod solver;
 mod summary;
 mod sweep;
 
+pub use axis::{Axis, MAX_RUNS};
 pub use case::Case;
 pub use params::{MAX_CELLS, Params};
-pub use run::{Quantity, Run, Status};
+pub use run::{Quantity, Run, Status, conserved};
 pub use solver::{Precision, Solver};
 pub use summary::Summary;
-pub use sweep::{Axis, MAX_RUNS, Sweep};
+pub use sweep::{Plan, Point, Sweep};

@@ -75,7 +75,8 @@ macro_rules! parameters {
         /// Everything that decides one run, in the model's reference units.
         ///
         /// The defaults are the paper's three-wave case.
-        #[derive(Clone, Debug, PartialEq)]
+        #[derive(Clone, Debug, PartialEq, serde::Serialize, serde::Deserialize)]
+        #[serde(default, deny_unknown_fields)]
         pub struct Params {
             $(#[doc = $doc] pub $name: $kind,)+
         }
@@ -154,6 +155,12 @@ parameters! {
     frames: usize = 1000, Whole(1.0, 4e6);
     /// Time of the first saved row.
     save_from: f64 = 0.0, Within(0.0, 1e5);
+    /// Time of the last saved row; unset, the end time.
+    save_until: Option<f64> = None, Above(0.0, 1e5);
+    /// Set, it seeds a random perturbation of the start.
+    seed: Option<usize> = None, Whole(0.0, 4e9);
+    /// Standard deviation of that perturbation, in the progress variable.
+    perturbation: f64 = 0.1, Within(0.0, 1.0);
     /// Periods of the sine in the initial progress variable.
     start_periods: usize = 6, Whole(0.0, 1e4);
     /// Reaction rate that the spark adds, in units of da.
@@ -197,12 +204,9 @@ impl Params {
     /// Checks every value, and that the values fit together.
     pub fn validate(&self) -> Result<()> {
         self.check_ranges()?;
-        ensure!(
-            self.save_from < self.t_end,
-            "save_from ({}) must be before t_end ({})",
-            self.save_from,
-            self.t_end
-        );
+        let (from, until) = (self.save_from, self.save_until.unwrap_or(self.t_end));
+        ensure!(until <= self.t_end, "save_until ({until}) is after t_end ({})", self.t_end);
+        ensure!(from < until, "save_from ({from}) must be before the last saved time ({until})");
         ensure!(
             self.spark_start <= self.spark_end,
             "spark_start ({}) is after spark_end ({})",
@@ -231,13 +235,25 @@ impl Params {
         self.length / self.cells as f64
     }
 
+    /// The Chapman–Jouguet speed of fully fresh mixture at the reference temperature.
+    pub fn cj_speed(&self) -> f64 {
+        let heat = 0.5 * (self.gamma * self.gamma - 1.0) * self.hv;
+        (self.gamma + heat).sqrt() + heat.sqrt()
+    }
+
+    /// The same engine, already running: no spark, and on from the start. For use with a saved state.
+    pub fn running(&self) -> Self {
+        Self { spark_rate: 0.0, on_time: 0.0, seed: None, ..self.clone() }
+    }
+
     /// The steps after which a run is given up.
     pub(crate) fn step_limit(&self) -> u32 {
         let generous = (200.0 * self.usual_steps()).clamp(1e6, MAX_STEPS);
         self.max_steps.map_or(generous as u32, |steps| steps as u32)
     }
 
-    fn usual_steps(&self) -> f64 {
+    /// About how many steps a run takes.
+    pub(crate) fn usual_steps(&self) -> f64 {
         const USUAL_SIGNAL_SPEED: f64 = 3.0;
         self.t_end / self.dt.unwrap_or(self.cfl * self.dx() / USUAL_SIGNAL_SPEED)
     }

@@ -4,14 +4,15 @@ use std::str::FromStr;
 
 use ndarray::Array2;
 
-use super::schedule::Schedule;
+use super::schedule::{Schedule, WINDOWS};
 use super::summary::{Summary, SummarySums};
 use super::{Case, Params};
 use crate::error::{Error, Result, invalid};
 use crate::ring::{Field, ReferenceFrame};
 
 /// A field that a run can save.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
+#[serde(rename_all = "lowercase")]
 pub enum Quantity {
     /// ρ.
     Density,
@@ -53,6 +54,16 @@ impl Quantity {
             Self::Progress => burnt / density,
         }
     }
+}
+
+/// The conserved state (ρ, ρu, E, ρz) of gas with these ρ, u, P and z.
+pub fn conserved([density, velocity, pressure, progress]: [f64; 4], gamma: f64) -> [f64; 4] {
+    [
+        density,
+        density * velocity,
+        pressure / (gamma - 1.0) + 0.5 * density * velocity * velocity,
+        density * progress,
+    ]
 }
 
 impl FromStr for Quantity {
@@ -108,6 +119,8 @@ pub struct Run {
     pub summary: Option<Summary>,
     /// The saved fields. Rows after a failure are NaN.
     pub fields: Vec<(Quantity, Field)>,
+    /// Its last state, if it finished and its case asked for it.
+    pub state: Option<Vec<[f64; 4]>>,
 }
 
 impl Run {
@@ -157,7 +170,14 @@ impl<'a> Recorder<'a> {
         }
     }
 
-    pub(super) fn finish(self, status: Status, steps: u32, time: f64, sums: &SummarySums) -> Run {
+    pub(super) fn finish(
+        self,
+        status: Status,
+        steps: u32,
+        time: f64,
+        sums: [&SummarySums; WINDOWS],
+        state: impl FnOnce() -> Vec<[f64; 4]>,
+    ) -> Run {
         let params = self.case.params.clone();
         let times = self.schedule.frame_times();
         let field = |values| Field {
@@ -172,7 +192,8 @@ impl<'a> Recorder<'a> {
             steps: steps.into(),
             time,
             summary: (status == Status::Ok)
-                .then(|| sums.summarise(&params, self.schedule.sample_interval)),
+                .then(|| Summary::of(sums, &params, self.schedule.sample_interval)),
+            state: (status == Status::Ok && self.case.keep_state).then(state),
             fields: self
                 .fields
                 .into_iter()

@@ -8,7 +8,9 @@ use super::Params;
 
 /// Waves pass a point every 3 or 4 time units, so this resolves them many times over.
 const SAMPLE_INTERVAL: f64 = 0.125;
-/// The diagnostics cover the last sixth of a run, within these counts of samples.
+/// The diagnostics cover the last sixth of a run, and to tell whether it has settled, the sixth before.
+pub(super) const WINDOWS: usize = 2;
+/// The samples in a window.
 const SAMPLES: std::ops::RangeInclusive<f64> = 16.0..=2400.0;
 /// Keeps an f32 offset into a segment far finer than a step.
 const LONGEST_SEGMENT: f64 = 1.0;
@@ -22,8 +24,8 @@ pub(super) struct Segment {
     pub span: f64,
     pub spark: bool,
     pub running: bool,
-    /// Whether the diagnostics take a sample at its end.
-    pub sampled: bool,
+    /// The window of the diagnostics that takes a sample at its end, if one does.
+    pub window: Option<usize>,
 }
 
 #[derive(Clone, Debug)]
@@ -39,7 +41,17 @@ impl Schedule {
     /// Whether two runs have the same grid and clock, so that one dispatch can take both.
     pub(super) fn is_shared(a: &Params, b: &Params) -> bool {
         let key = |p: &Params| {
-            (p.cells, p.t_end, p.dt, p.frames, p.save_from, p.spark_start, p.spark_end, p.on_time)
+            (
+                p.cells,
+                p.t_end,
+                p.dt,
+                p.frames,
+                p.save_from,
+                p.save_until,
+                p.spark_start,
+                p.spark_end,
+                p.on_time,
+            )
         };
         key(a) == key(b)
     }
@@ -53,19 +65,20 @@ impl Schedule {
         let first_from = |time: f64| p.dt.map_or(time, |dt| (time / dt - 1e-7).ceil());
         let end = nearest(p.t_end);
         let spark = first_after(p.spark_start)..first_from(p.spark_end);
-        let on = first_after(p.on_time);
+        let on = if p.on_time > 0.0 { first_after(p.on_time) } else { 0.0 };
 
         let window = p.t_end / 6.0;
         let interval = nearest(SAMPLE_INTERVAL.min(window / SAMPLES.start()));
         let interval = if p.dt.is_some() { interval.max(1.0) } else { interval };
         let intervals = (window / (interval * unit)).round().min(*SAMPLES.end()) as usize;
-        let samples = (0..=intervals).map(|back| (end - back as f64 * interval, true));
+        let samples = (0..WINDOWS * (intervals + 1))
+            .map(|back| (end - back as f64 * interval, Some(back / (intervals + 1))));
 
         let longest = p
             .dt
             .map_or(LONGEST_SEGMENT, |dt| (LONGEST_SEGMENT / dt).ceil().min(LONGEST_FIXED_SEGMENT));
         let ticks = (1..(end / longest).ceil() as usize).map(|tick| tick as f64 * longest);
-        let events = ticks.chain([spark.start, spark.end, on]).map(|stop| (stop, false));
+        let events = ticks.chain([spark.start, spark.end, on]).map(|stop| (stop, None));
 
         let mut stops: Vec<_> =
             samples.chain(events).filter(|&(stop, _)| 0.0 < stop && stop <= end).collect();
@@ -73,20 +86,23 @@ impl Schedule {
         stops.dedup_by_key(|stop| stop.0);
 
         let start_of = |index: usize| index.checked_sub(1).map_or(0.0, |before| stops[before].0);
-        let segments = stops.iter().enumerate().map(|(index, &(stop, sampled))| {
+        let segments = stops.iter().enumerate().map(|(index, &(stop, window))| {
             let start = start_of(index);
             Segment {
                 start: start * unit,
                 span: stop - start,
                 spark: spark.contains(&start),
                 running: start >= on,
-                sampled,
+                window,
             }
         });
         let frames = (0..if with_frames { p.frames + 1 } else { 0 }).map(|frame| {
-            let position =
-                nearest(p.save_from + (p.t_end - p.save_from) * frame as f64 / p.frames as f64)
-                    .min(end);
+            let position = nearest(
+                p.save_from
+                    + (p.save_until.unwrap_or(p.t_end) - p.save_from) * frame as f64
+                        / p.frames as f64,
+            )
+            .min(end);
             let segment = stops.partition_point(|stop| stop.0 < position);
             (segment, position - start_of(segment))
         });
@@ -136,6 +152,6 @@ mod tests {
         let few = Schedule::new(&Params { frames: 7, save_from: 110.0, ..Params::default() }, true);
         assert_eq!(few.frame_times(), [110.0, 120.0, 130.0, 140.0, 150.0, 160.0, 170.0, 180.0]);
         assert_eq!(few.segments, Schedule::new(&Params::default(), false).segments);
-        assert_eq!(few.segments.iter().filter(|segment| segment.sampled).count(), 241);
+        assert_eq!(few.segments.iter().filter(|segment| segment.window == Some(0)).count(), 241);
     }
 }

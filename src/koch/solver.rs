@@ -9,15 +9,16 @@ use super::{Case, Params, Quantity, Run, cpu};
 use crate::device::Device;
 use crate::error::{Result, ensure};
 
-/// The most values in one saved field of one run.
-const MAX_FIELD_VALUES: usize = 1 << 26;
-/// The saved values that a batch of several runs may hold.
+/// The most values that one run may save, or a batch hold: 0.7 GB of them.
+pub(super) const MAX_VALUES: usize = 90_000_000;
+/// A batch holds more than this only to give every core a run.
 const BATCH_VALUES: usize = 1 << 24;
 /// Long enough that cores rarely wait for a batch's last run.
 const RUNS_PER_THREAD: usize = 64;
 
 /// The floating-point type that the solver computes in.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
+#[serde(rename_all = "lowercase")]
 pub enum Precision {
     /// Single precision, on any device.
     #[default]
@@ -117,20 +118,23 @@ impl Solver {
             Backend::Cpu(..) => RUNS_PER_THREAD * rayon::current_num_threads(),
             Backend::Gpu(_) => GpuSolver::batch_limit(params.cells),
         };
-        (BATCH_VALUES / (save.len() * field_values(params)).max(1)).clamp(1, busy)
+        let values = saved_values(params, save).max(1);
+        (BATCH_VALUES / values)
+            .max(rayon::current_num_threads().min(MAX_VALUES / values))
+            .clamp(1, busy)
     }
 }
 
-fn field_values(params: &Params) -> usize {
-    (params.frames + 1) * params.cells
+pub(super) fn saved_values(params: &Params, save: &[Quantity]) -> usize {
+    save.len() * (params.frames + 1) * params.cells
 }
 
 pub(super) fn validate(case: &Case, save: &[Quantity]) -> Result<()> {
     case.validate()?;
     let Params { frames, cells, .. } = case.params;
     ensure!(
-        save.is_empty() || field_values(&case.params) <= MAX_FIELD_VALUES,
-        "{frames} frames of {cells} cells are too many: a saved field holds at most {MAX_FIELD_VALUES} values"
+        saved_values(&case.params, save) <= MAX_VALUES,
+        "{frames} frames of {cells} cells are too many: a run saves at most {MAX_VALUES} values over all its fields"
     );
     Ok(())
 }

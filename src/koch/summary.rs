@@ -1,5 +1,6 @@
 //! A run's diagnostics: summed on its device as it goes, and read on the host.
 
+use super::schedule::WINDOWS;
 use super::{Params, Quantity};
 use crate::ring::modes::{ModeSums, RingSums};
 use crate::ring::{Regime, RingFft};
@@ -16,6 +17,10 @@ pub struct Summary {
     pub wave_count: usize,
     /// Their speed, positive toward larger x; 0 unless they rotate.
     pub wave_speed: f64,
+    /// Their speed's magnitude over [`Params::cj_speed`].
+    pub cj_share: f64,
+    /// Whether the sixth before had the same regime, count, speed and mean temperature.
+    pub settled: bool,
     /// The leading Fourier mode's amplitude: its standard deviation over its mean.
     pub modulation: f64,
     /// The mean over time and around the ring.
@@ -42,20 +47,38 @@ pub(super) fn mode_count(cells: usize) -> usize {
     ((cells - 1) / 2).min(MAX_MODES)
 }
 
-impl SummarySums {
-    pub(super) fn summarise(&self, params: &Params, sample_interval: f64) -> Summary {
-        let samples = self.temperature.samples as f64;
-        let waves = self.temperature.classify();
-        Summary {
-            regime: waves.regime,
-            wave_count: waves.count,
-            wave_speed: waves.frequency * params.length / sample_interval,
-            modulation: waves.modulation,
-            mean_temperature: self.temperature.mean / samples,
-            peak_temperature: self.peak_temperature,
-            mean_pressure: self.pressure / samples,
-            peak_pressure: self.peak_pressure,
-        }
+impl Summary {
+    pub(super) fn of(
+        windows: [&SummarySums; WINDOWS],
+        params: &Params,
+        sample_interval: f64,
+    ) -> Self {
+        let [last, before] = windows.map(|sums| {
+            let (samples, waves) = (sums.temperature.samples as f64, sums.temperature.classify());
+            let wave_speed = waves.frequency * params.length / sample_interval;
+            Self {
+                regime: waves.regime,
+                wave_count: waves.count,
+                wave_speed,
+                cj_share: wave_speed.abs() / params.cj_speed(),
+                settled: false,
+                modulation: waves.modulation,
+                mean_temperature: sums.temperature.mean / samples,
+                peak_temperature: sums.peak_temperature,
+                mean_pressure: sums.pressure / samples,
+                peak_pressure: sums.peak_pressure,
+            }
+        });
+        // A window holds only a pulse or two, and opposed waves beat, so their measures jitter.
+        let tolerance =
+            if matches!(last.regime, Regime::CoRotating | Regime::NoWaves) { 0.01 } else { 0.06 };
+        let holds = |now: f64, then: f64| (now - then).abs() <= tolerance * now.abs();
+        let settled = (last.regime, last.wave_count) == (before.regime, before.wave_count)
+            && holds(last.wave_speed.abs(), before.wave_speed.abs())
+            && holds(last.mean_temperature, before.mean_temperature)
+            && (last.regime != Regime::CoRotating
+                || (last.modulation - before.modulation).abs() < 0.05);
+        Self { settled, ..last }
     }
 }
 

@@ -1,162 +1,305 @@
-//! A grid of runs, solved batch by batch.
+//! Many runs, solved batch by batch.
 
-use std::str::FromStr;
+use std::ops::Range;
 
-use super::params::{parse_number, split_setting};
-use super::{Case, Params, Quantity, Run, Solver, solver};
-use crate::error::{Error, Result, ensure, invalid};
+use super::solver::{self, MAX_VALUES};
+use super::{Axis, Case, MAX_RUNS, Params, Quantity, Run, Solver};
+use crate::error::{Error, Result, ensure};
+use crate::ring::Angles;
 
-/// The most runs in one sweep.
-pub const MAX_RUNS: usize = 1 << 24;
+/// While one of these varies, the runs' saved rows or cells would not line up.
+const AXES_OF_FIELDS: [&str; 6] = ["cells", "frames", "t_end", "save_from", "save_until", "dt"];
 
-/// One varied parameter. Parses from `NAME=START:STOP:COUNT`, ends included, or `NAME=A,B,C`.
-#[derive(Clone, Debug, PartialEq)]
-pub struct Axis {
-    /// The parameter, as [`Params::GLOSSARY`] spells it.
-    pub name: &'static str,
-    /// The values that it takes.
-    pub values: Vec<f64>,
+/// What a sweep is to do.
+#[derive(Clone, Debug, Default, PartialEq, serde::Serialize, serde::Deserialize)]
+pub struct Plan {
+    /// The parameters that do not vary.
+    pub base: Params,
+    /// The state that every run starts from, in place of the standard start.
+    pub start: Option<Vec<[f64; 4]>>,
+    /// Columns of a table of cases, which vary together.
+    pub cases: Vec<Axis>,
+    /// A grid, made for each case. The last axis changes fastest.
+    pub grid: Vec<Axis>,
+    /// Takes the grid's last axis up and back down within one continuous run, for `t_end` at each
+    /// value. Each stay is reported as a run.
+    pub ramp: bool,
+    /// Repeats each run with this many times the cells.
+    pub refine: Option<usize>,
+    /// The fields that each run saves.
+    pub save: Vec<Quantity>,
+    /// Where they are saved, if not all around the ring.
+    pub probes: Option<Angles>,
 }
 
-impl FromStr for Axis {
-    type Err = Error;
+/// One run of a sweep.
+#[derive(Clone, Debug)]
+pub struct Point {
+    /// The run.
+    pub run: Run,
+    /// The same on the finer grid, without fields.
+    pub refined: Option<Run>,
+}
 
-    fn from_str(text: &str) -> Result<Self> {
-        let (name, values) = split_setting(text)?;
-        let number = |text| parse_number(name, text);
-        let values = match values.split(':').collect::<Vec<_>>()[..] {
-            [list] => list.split(',').map(number).collect::<Result<_>>()?,
-            [start, stop, count] => {
-                let (start, stop) = (number(start)?, number(stop)?);
-                let count =
-                    count.trim().parse().ok().filter(|count| (1..=MAX_RUNS).contains(count));
-                let count: usize = count.ok_or_else(|| {
-                    invalid!("the count in {text:?} must be a whole number from 1 to {MAX_RUNS}")
-                })?;
-                ensure!(
-                    count > 1 || start == stop,
-                    "{text:?} cannot include both ends with one value"
-                );
-                (0..count)
-                    .map(|index| {
-                        tidy(start + (stop - start) * index as f64 / (count - 1).max(1) as f64)
-                    })
-                    .collect()
-            }
-            _ => return Err(invalid!("{text:?} is neither NAME=START:STOP:COUNT nor NAME=A,B,C")),
-        };
-        Ok(Self { name, values })
+/// A [`Plan`] whose every run has been checked.
+#[derive(Clone, Debug, PartialEq, serde::Serialize, serde::Deserialize)]
+#[serde(try_from = "Plan", into = "Plan")]
+pub struct Sweep {
+    plan: Plan,
+}
+
+impl From<Sweep> for Plan {
+    fn from(sweep: Sweep) -> Self {
+        sweep.plan
     }
 }
 
-/// Drops the last bits' noise, so that a grid's 0.06 is the 0.06 that a user types.
-fn tidy(value: f64) -> f64 {
-    format!("{value:.13e}").parse().unwrap_or(value)
-}
+impl TryFrom<Plan> for Sweep {
+    type Error = Error;
 
-/// Every combination of some parameters' values. The last axis changes fastest.
-#[derive(Clone, Debug)]
-pub struct Sweep {
-    base: Params,
-    axes: Vec<Axis>,
-    save: Vec<Quantity>,
-}
-
-impl Sweep {
-    /// Checks every run of the sweep before any is made.
-    pub fn new(base: Params, axes: Vec<Axis>, save: &[Quantity]) -> Result<Self> {
-        let runs: f64 = axes.iter().map(|axis| axis.values.len() as f64).product();
+    fn try_from(mut plan: Plan) -> Result<Self> {
+        plan.save =
+            Quantity::ALL.into_iter().filter(|quantity| plan.save.contains(quantity)).collect();
+        let sweep = Self { plan };
+        let Plan { cases, grid, save, ramp, refine, probes, .. } = &sweep.plan;
         ensure!(
-            (1.0..=MAX_RUNS as f64).contains(&runs),
-            "a sweep takes 1 to {MAX_RUNS} runs, not {runs}"
+            cases.iter().all(|column| column.values.len() == cases[0].values.len()),
+            "the cases' columns differ in length"
         );
-        for (index, Axis { name, .. }) in axes.iter().enumerate() {
+        ensure!(
+            sweep.axes().all(|axis| !axis.values.is_empty()),
+            "a varied parameter has no values"
+        );
+        ensure!(!ramp || !grid.is_empty(), "a ramp needs a parameter to vary");
+        ensure!(
+            refine.is_none_or(|factor| (2..=64).contains(&factor)),
+            "the grid can be refined by a factor from 2 to 64"
+        );
+        ensure!(probes.is_none() || !save.is_empty(), "probes need a field to save");
+        let runs: f64 = sweep.lengths().iter().map(|&length| length as f64).product();
+        ensure!(runs <= MAX_RUNS as f64, "a sweep takes at most {MAX_RUNS} runs, not {runs}");
+        for (index, Axis { name, .. }) in sweep.axes().enumerate() {
             ensure!(
-                axes[..index].iter().all(|earlier| earlier.name != *name),
+                sweep.axes().take(index).all(|earlier| earlier.name != *name),
                 "{name} is varied twice"
             );
             ensure!(
-                save.is_empty() || !["cells", "frames", "t_end", "save_from", "dt"].contains(name),
+                save.is_empty() || !AXES_OF_FIELDS.contains(&name.as_str()),
                 "fields cannot be saved while {name} varies, because their axes would differ between runs"
             );
         }
-        let save = Quantity::ALL.into_iter().filter(|quantity| save.contains(quantity)).collect();
-        let sweep = Self { base, axes, save };
-        (0..sweep.runs()).try_for_each(|run| solver::validate(&sweep.case(run)?, &sweep.save))?;
+        for run in 0..sweep.runs() {
+            let case = sweep.case(run)?;
+            solver::validate(&case, save)?;
+            refine.map_or(Ok(()), |factor| solver::validate(&finer(&case, factor), &[]))?;
+        }
+        let values = sweep.line_length() * solver::saved_values(&sweep.plan.base, save);
+        ensure!(
+            values <= MAX_VALUES,
+            "a ramp saves at most {MAX_VALUES} values, not {values}; lower frames"
+        );
         Ok(sweep)
+    }
+}
+
+fn finer(case: &Case, factor: usize) -> Case {
+    let Params { cells, dt, .. } = case.params;
+    Case {
+        params: Params {
+            cells: factor * cells,
+            dt: dt.map(|dt| dt / factor as f64),
+            ..case.params.clone()
+        },
+        ..case.clone()
+    }
+}
+
+impl Sweep {
+    /// A plain grid that saves no fields. For more, use `Sweep::try_from` on a [`Plan`].
+    pub fn grid(base: Params, grid: Vec<Axis>) -> Result<Self> {
+        Plan { base, grid, ..Plan::default() }.try_into()
+    }
+
+    /// What it does.
+    pub fn plan(&self) -> &Plan {
+        &self.plan
+    }
+
+    /// The parameters that vary: the cases' columns, then the grid's axes.
+    pub fn axes(&self) -> impl Iterator<Item = &Axis> {
+        self.plan.cases.iter().chain(&self.plan.grid)
+    }
+
+    /// The number of cases, then the runs along each axis of the grid.
+    fn lengths(&self) -> Vec<usize> {
+        let cases = self.plan.cases.first().map_or(1, |column| column.values.len());
+        let mut lengths: Vec<_> = std::iter::once(cases)
+            .chain(self.plan.grid.iter().map(|axis| axis.values.len()))
+            .collect();
+        if let Some(last) = lengths.last_mut().filter(|_| self.plan.ramp) {
+            *last = 2 * *last - 1;
+        }
+        lengths
     }
 
     /// The number of runs.
     pub fn runs(&self) -> usize {
-        self.axes.iter().map(|axis| axis.values.len()).product()
+        self.lengths().iter().product()
     }
 
-    /// The parameters that do not vary.
-    pub fn base(&self) -> &Params {
-        &self.base
+    /// The runs that follow one from another, and so cannot be parted: 1 without a ramp.
+    pub fn line_length(&self) -> usize {
+        if self.plan.ramp { self.lengths()[self.plan.grid.len()] } else { 1 }
     }
 
-    /// The parameters that vary.
-    pub fn axes(&self) -> &[Axis] {
-        &self.axes
+    /// Whether a run is on the way back of a ramp.
+    pub fn is_returning(&self, run: usize) -> bool {
+        run % self.line_length() > self.line_length() / 2
     }
 
-    /// The fields that each run saves.
-    pub fn saved(&self) -> &[Quantity] {
-        &self.save
+    /// The value of each of [`Self::axes`] in one run.
+    pub fn coordinates(&self, run: usize) -> Vec<f64> {
+        let (lengths, mut stride) = (self.lengths(), self.runs());
+        let mut places = lengths.iter().map(|length| {
+            stride /= length;
+            (run / stride % length, *length)
+        });
+        let case = places.next().map_or(0, |(place, _)| place);
+        let along = |(axis, (place, length)): (&Axis, (usize, usize))| {
+            axis.values[if place < axis.values.len() { place } else { length - 1 - place }]
+        };
+        self.plan
+            .cases
+            .iter()
+            .map(|column| column.values[case])
+            .chain(self.plan.grid.iter().zip(places).map(along))
+            .collect()
     }
 
-    /// The value of each axis in one run.
-    pub fn coordinates(&self, run: usize) -> impl Iterator<Item = f64> {
-        let mut stride = self.runs();
-        self.axes.iter().map(move |axis| {
-            stride /= axis.values.len();
-            axis.values[run / stride % axis.values.len()]
-        })
-    }
-
-    fn case(&self, run: usize) -> Result<Case> {
-        let mut params = self.base.clone();
-        for (axis, value) in self.axes.iter().zip(self.coordinates(run)) {
-            params.set(axis.name, value)?;
+    /// One run's case. On a ramp, it lacks the state that the run before leaves.
+    pub fn case(&self, run: usize) -> Result<Case> {
+        let mut params = self.plan.base.clone();
+        for (axis, value) in self.axes().zip(self.coordinates(run)) {
+            params.set(&axis.name, value)?;
         }
-        Ok(params.into())
+        Ok(Case { start: self.plan.start.clone(), keep_state: self.plan.ramp, ..params.into() })
     }
 
-    /// Makes the runs in order, and hands each finished batch to `sink`.
+    /// Makes every run in order, and hands each finished batch to `sink`.
     pub fn run(
         &self,
         solver: &mut Solver,
-        mut sink: impl FnMut(Vec<Run>) -> Result<()>,
+        sink: impl FnMut(Vec<Point>) -> Result<()>,
     ) -> Result<()> {
-        let mut first = 0;
-        while first < self.runs() {
-            let end =
-                (first + solver.batch_size(&self.case(first)?.params, &self.save)).min(self.runs());
+        self.run_part(0..self.runs(), solver, sink)
+    }
+
+    /// As [`Self::run`], for a range of whole [lines](Self::line_length).
+    pub fn run_part(
+        &self,
+        runs: Range<usize>,
+        solver: &mut Solver,
+        mut sink: impl FnMut(Vec<Point>) -> Result<()>,
+    ) -> Result<()> {
+        let line = self.line_length();
+        ensure!(
+            runs.end <= self.runs()
+                && runs.start.is_multiple_of(line)
+                && runs.end.is_multiple_of(line),
+            "runs {runs:?} are not whole lines of the sweep"
+        );
+        let mut first = runs.start;
+        while first < runs.end {
+            let params = self.case(first)?.params;
+            let lines = solver.batch_size(&params, &self.plan.save.repeat(line));
+            let end = (first + lines * line).min(runs.end);
             let cases = (first..end).map(|run| self.case(run)).collect::<Result<Vec<_>>>()?;
-            sink(solver.solve(&cases, &self.save)?)?;
+            let fine_cases = self
+                .plan
+                .refine
+                .map(|factor| cases.iter().map(|case| finer(case, factor)).collect());
+            let mut refined = fine_cases
+                .map_or(Ok(Vec::new()), |cases| solve_lines(solver, cases, line, &[]))?
+                .into_iter();
+            let batch = solve_lines(solver, cases, line, &self.plan.save)?;
+            sink(batch.into_iter().map(|run| Point { run, refined: refined.next() }).collect())?;
             first = end;
         }
         Ok(())
     }
 }
 
+/// Solves lines of cases side by side, each case from the state that the one before it left. After a
+/// failure, a line starts afresh.
+fn solve_lines(
+    solver: &mut Solver,
+    cases: Vec<Case>,
+    length: usize,
+    save: &[Quantity],
+) -> Result<Vec<Run>> {
+    if length == 1 {
+        return solver.solve(&cases, save);
+    }
+    let mut lines = vec![Vec::<Run>::new(); cases.len() / length];
+    for step in 0..length {
+        let next = |(line, cases): (&mut Vec<Run>, &[Case])| match line
+            .last_mut()
+            .and_then(|last| last.state.take())
+        {
+            Some(state) => Case {
+                params: cases[step].params.running(),
+                start: Some(state),
+                ..cases[step].clone()
+            },
+            None => cases[step].clone(),
+        };
+        let stays: Vec<_> = lines.iter_mut().zip(cases.chunks(length)).map(next).collect();
+        lines.iter_mut().zip(solver.solve(&stays, save)?).for_each(|(line, run)| line.push(run));
+    }
+    Ok(lines.into_iter().flatten().collect())
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
 
+    fn axes(texts: &[&str]) -> Vec<Axis> {
+        texts.iter().map(|text| text.parse().unwrap()).collect()
+    }
+
     #[test]
     fn ranges_include_both_ends_and_grids_vary_the_last_axis_fastest() {
-        let axes = vec!["s=0.04:0.07:4".parse().unwrap(), "HV=20, 24".parse().unwrap()];
-        let sweep = Sweep::new(Params::default(), axes, &[]).unwrap();
-        assert_eq!(sweep.axes()[0].values, [0.04, 0.05, 0.06, 0.07]);
-        assert_eq!(sweep.runs(), 8);
-        assert_eq!(sweep.coordinates(5).collect::<Vec<_>>(), [0.06, 24.0]);
+        let sweep = Sweep::grid(Params::default(), axes(&["s=0.04:0.07:4", "HV=20, 24"])).unwrap();
+        assert_eq!(sweep.plan().grid[0].values, [0.04, 0.05, 0.06, 0.07]);
+        assert_eq!((sweep.runs(), sweep.coordinates(5)), (8, vec![0.06, 24.0]));
+    }
+
+    #[test]
+    fn cases_vary_together_and_a_ramp_comes_back() {
+        let plan = Plan {
+            cases: axes(&["hv=20,24", "da=200,300"]),
+            grid: axes(&["s=1,2,3"]),
+            ramp: true,
+            ..Plan::default()
+        };
+        let sweep = Sweep::try_from(plan).unwrap();
+        assert_eq!(
+            Vec::from_iter((5..10).map(|run| sweep.coordinates(run)[2])),
+            [1.0, 2.0, 3.0, 2.0, 1.0]
+        );
+        assert_eq!(
+            (sweep.runs(), sweep.coordinates(8), sweep.is_returning(8)),
+            (10, vec![24.0, 300.0, 2.0], true)
+        );
     }
 
     #[test]
     fn one_impossible_run_refuses_the_whole_sweep() {
-        let sweep = Sweep::new(Params::default(), vec!["gamma=1.3,0.9".parse().unwrap()], &[]);
-        assert!(sweep.unwrap_err().to_string().contains("gamma"));
+        assert!(
+            Sweep::grid(Params::default(), axes(&["gamma=1.3,0.9"]))
+                .unwrap_err()
+                .to_string()
+                .contains("gamma")
+        );
     }
 }

@@ -5,7 +5,7 @@ use std::sync::Once;
 use plotters::coord::Shift;
 use plotters::prelude::*;
 
-use crate::error::Result;
+use crate::error::{Result, ensure};
 use crate::io::Output;
 
 pub(super) type Canvas<'a> = DrawingArea<BitMapBackend<'a>, Shift>;
@@ -14,23 +14,15 @@ pub(super) type Drawn = Result<(), Box<dyn std::error::Error>>;
 pub(super) const LABEL: (&str, u32) = ("sans-serif", 17);
 pub(super) const TITLE: (&str, u32) = ("sans-serif", 21);
 
-/// Okabe and Ito's colours, which stay apart under colour blindness.
-pub(super) const PALETTE: [RGBColor; 7] = [
-    RGBColor(0, 114, 178),
-    RGBColor(230, 159, 0),
-    RGBColor(0, 158, 115),
-    RGBColor(204, 121, 167),
-    RGBColor(86, 180, 233),
-    RGBColor(213, 94, 0),
-    RGBColor(0, 0, 0),
-];
-
 /// Draws a PNG file.
 pub(super) fn draw(
     output: &Output,
     size: (u32, u32),
     paint: impl FnOnce(&Canvas) -> Drawn,
 ) -> Result<()> {
+    let is_png =
+        output.path().extension().is_some_and(|extension| extension.eq_ignore_ascii_case("png"));
+    ensure!(is_png, "{}: a picture's name must end in .png", output.path().display());
     // The font is built in, so pictures are the same on a machine that has none.
     static FONT: Once = Once::new();
     FONT.call_once(|| {

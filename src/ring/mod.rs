@@ -11,6 +11,7 @@ mod sensors;
 pub(crate) use fft::RingFft;
 pub use field::{Field, ReferenceFrame};
 pub(crate) use interpolate::{Interpolator, taps};
+#[cfg(feature = "learn")]
 pub(crate) use metrics::NINETY_PERCENT;
 pub use metrics::{Scores, coverage, score};
 pub use modes::{Regime, Waves};

@@ -63,6 +63,7 @@ pub struct Waves {
 /// Sums over time for one Fourier coefficient a. Twin: `add_mode` in `shaders/koch/observe.wgsl`.
 #[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct ModeSums {
+    pub first: Complex<f64>,
     pub last: Complex<f64>,
     /// Σ a.
     pub total: Complex<f64>,
@@ -74,22 +75,32 @@ pub(crate) struct ModeSums {
     pub change: f64,
     /// Σ Im(a · conj(last)).
     pub spin: f64,
-    /// Σ arg(a · conj(last)).
-    pub phase: f64,
+    /// The times that a crossed the negative real axis, anticlockwise less clockwise.
+    pub windings: f64,
 }
 
 impl ModeSums {
-    fn add(&mut self, a: Complex<f64>) {
-        let turn = a * self.last.conj();
-        if turn.norm_sqr() > 0.0 {
-            self.change += (a - self.last).norm_sqr();
-            self.spin += turn.im;
-            self.phase += turn.arg();
+    fn add(&mut self, a: Complex<f64>, is_first: bool) {
+        if is_first {
+            (self.first, self.last) = (a, a);
         }
+        let spin = a.im * self.last.re - a.re * self.last.im;
+        let (was_above, is_above) = (self.last.im >= 0.0, a.im >= 0.0);
+        self.windings += f64::from(was_above && !is_above && spin > 0.0)
+            - f64::from(is_above && !was_above && spin < 0.0);
+        self.change += (a - self.last).norm_sqr();
+        self.spin += spin;
         self.total += a;
         self.amplitude += a.norm_sqr().sqrt();
         self.power += a.norm_sqr();
         self.last = a;
+    }
+
+    /// The whole angle that the mode turned through.
+    fn phase(&self) -> f64 {
+        // Adding 0 turns −0 into the +0 that the windings take it for.
+        let angle = |a: Complex<f64>| (a.im + 0.0).atan2(a.re);
+        angle(self.last) - angle(self.first) + TAU * self.windings
     }
 
     /// Whether most of the mode is a pattern fixed to the wall, as injectors leave.
@@ -126,14 +137,14 @@ pub(crate) struct RingSums {
 
 impl RingSums {
     pub(crate) fn add(&mut self, row: &[f64], fft: &mut RingFft<f64>) {
-        let cells = row.len() as f64;
+        let (cells, share) = (row.len() as f64, 1.0 / row.len() as f64);
         let spectrum = fft.forward(row);
         let mean = spectrum[0].re / cells;
         self.samples += 1;
         self.mean += mean;
         self.variance += row.iter().map(|value| (value - mean).powi(2)).sum::<f64>() / cells;
         for (sums, coefficient) in self.modes.iter_mut().zip(&spectrum[1..]) {
-            sums.add(coefficient / cells);
+            sums.add(coefficient * share, self.samples == 1);
         }
     }
 
@@ -156,7 +167,7 @@ impl RingSums {
         // A sharp wave's harmonics can rival its fundamental.
         let strong = || moving().filter(|(_, mode)| mode.power >= STRONG * peak.power);
         let frequency =
-            |k: usize, mode: &ModeSums| -mode.phase / (TAU * k as f64 * (samples - 1.0));
+            |k: usize, mode: &ModeSums| -mode.phase() / (TAU * k as f64 * (samples - 1.0));
         let keeps_pace =
             |k, mode| (frequency(k, mode) / frequency(leading, peak) - 1.0).abs() < 0.1;
         let fundamental = strong().find(|&(k, mode)| leading % k == 0 && keeps_pace(k, mode));

@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use super::sweep_to_file;
+use super::SweepJob;
 use crate::device::Device;
 use crate::error::{Error, Result};
 use crate::io::{self, Output, ReconstructionWriter};
@@ -66,9 +66,9 @@ pub fn run(
     };
     let mut solver = Solver::new(device);
 
-    let sweep = Sweep::new(Params::default(), vec!["s=0.01:0.1:181".parse()?], &[])?;
+    let sweep = Sweep::grid(Params::default(), vec!["s=0.01:0.1:181".parse()?])?;
     tell(Event::Step(format!("Sweeping the mixing parameter s over {} Koch runs", sweep.runs())));
-    let regimes = sweep_to_file(&sweep, &mut solver, &output("sweep.h5")?, &mut |_| ())?;
+    let regimes = SweepJob::new(&sweep, output("sweep.h5")?).run(&mut solver, &mut |_| ())?;
 
     let engine = rich_engine();
     tell(Event::Step(format!(
@@ -103,7 +103,7 @@ pub fn run(
     writer.append(&rebuilt)?;
     writer.finish()?;
 
-    plot_regimes(&output("regimes.png")?, &sweep.axes()[0], &regimes)?;
+    plot_regimes(&output("regimes.png")?, &sweep, &regimes)?;
     let plain = Params { cells: CELLS, injectors: 0, feed_depth: 0.0, ..rich_engine() };
     let prior = solver.simulate(plain)?;
     let panels = [

@@ -1,7 +1,8 @@
 //! Whole jobs, built from the other modules.
 
+mod checkpoints;
 #[cfg(feature = "learn")]
 pub mod demo;
 mod sweep;
 
-pub use sweep::sweep_to_file;
+pub use sweep::{Shard, SweepEvent, SweepJob, merge};

@@ -1,7 +1,7 @@
 //! Synthetic engines with known rings: fine-grid Koch runs with physics that the recipe's prior and
 //! its twins lack. The tests and the reconstruction benchmark share them.
 
-use cheap2rich::koch::{Params, Precision, Quantity, Solver};
+use cheap2rich::koch::{Case, Params, Precision, Quantity, Solver};
 use cheap2rich::ndarray::{Array2, Axis, concatenate, s};
 use cheap2rich::ring::{Angles, Field, Sensors};
 use rand::prelude::*;
@@ -94,12 +94,9 @@ impl Engine {
         }));
         let frames =
             ((1.5 * FINE_CELLS as f64 * time * speed / length) as usize).max(2 * self.rows);
-        let params = Params { t_end: time, frames, ..running(&base) };
+        let params = Params { t_end: time, frames, ..base.running() };
         let run = solver
-            .solve(
-                &[cheap2rich::koch::Case { start: Some(start), ..params.into() }],
-                &[self.quantity],
-            )
+            .solve(&[Case { start: Some(start), ..params.into() }], &[self.quantity])
             .unwrap()
             .remove(0);
         let fine = &run.fields[0].1.values;
@@ -115,64 +112,35 @@ impl Engine {
     }
 }
 
-/// With no spark, and on from the start.
-fn running(base: &Params) -> Params {
-    Params { spark_rate: 0.0, on_time: 0.0, ..base.clone() }
-}
-
 /// A settled state and its waves' speed. Waves are grown from copies of one that runs toward larger
 /// x, so that their count is the one asked for. With a count of 0, the ring does as it will.
 fn settle(solver: &mut Solver, base: &Params, count: usize) -> (Vec<[f64; 4]>, f64) {
-    let last_state = |run: &cheap2rich::koch::Run| -> Vec<[f64; 4]> {
-        let state = |cell| {
-            let at = |quantity| run.field(quantity).unwrap().values[[1, cell]];
-            let (density, velocity) = (at(Quantity::Density), at(Quantity::Velocity));
-            [
-                density,
-                density * velocity,
-                at(Quantity::Pressure) / (base.gamma - 1.0) + 0.5 * density * velocity * velocity,
-                density * at(Quantity::Progress),
-            ]
-        };
-        (0..run.params.cells).map(state).collect()
+    let mut solve = |params: Params, start| {
+        let run = solver
+            .solve(&[Case { start, keep_state: true, ..params.into() }], &[])
+            .unwrap()
+            .remove(0);
+        (run.state.unwrap(), run.summary.unwrap())
     };
     if count == 0 {
-        return (
-            last_state(
-                &solver
-                    .simulate(Params { frames: 1, t_end: SETTLING_TIME, ..base.clone() })
-                    .unwrap(),
-            ),
-            2.1,
-        );
+        return (solve(Params { t_end: SETTLING_TIME, ..base.clone() }, None).0, 2.1);
     }
-    let single = solver
-        .simulate(Params {
-            s: 0.05,
-            cells: FINE_CELLS / count,
-            cfl: 0.4,
-            frames: 1,
-            ..Params::default()
-        })
-        .unwrap();
-    let mut wave = last_state(&single);
-    if single.summary.unwrap().wave_speed < 0.0 {
+    let (mut wave, single) =
+        solve(Params { s: 0.05, cells: FINE_CELLS / count, cfl: 0.4, ..Params::default() }, None);
+    if single.wave_speed < 0.0 {
         wave = wave
             .into_iter()
             .rev()
             .map(|[density, momentum, energy, burnt]| [density, -momentum, energy, burnt])
             .collect();
     }
-    let params = Params { frames: 1, t_end: SETTLING_TIME, ..running(base) };
-    let run = solver
-        .simulate(cheap2rich::koch::Case { start: Some(wave.repeat(count)), ..params.into() })
-        .unwrap();
-    let summary = run.summary.unwrap();
+    let (state, summary) =
+        solve(Params { t_end: SETTLING_TIME, ..base.running() }, Some(wave.repeat(count)));
     assert!(
         summary.wave_count == count && summary.wave_speed > 0.0,
         "asked for {count} waves: {summary:?}"
     );
-    (last_state(&run), summary.wave_speed)
+    (state, summary.wave_speed)
 }
 
 /// `count` sensors on cells, each within a third of a gap of even spacing.

@@ -11,4 +11,6 @@ mod scheme;
 mod solver;
 mod support;
 #[cfg(feature = "learn")]
+mod sweeps;
+#[cfg(feature = "learn")]
 mod twin;

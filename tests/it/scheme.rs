@@ -9,15 +9,7 @@ use crate::support::{conserved, fixture, relative_error, solvers};
 
 /// Plain Euler equations on a ring of length 1, from (ρ, u, P, z) as a function of x.
 fn euler(cells: usize, t_end: f64, start: impl Fn(f64) -> [f64; 4]) -> Case {
-    let state = |cell| {
-        let [density, velocity, pressure, progress] = start((cell as f64 + 0.5) / cells as f64);
-        [
-            density,
-            density * velocity,
-            pressure / 0.4 + 0.5 * density * velocity * velocity,
-            density * progress,
-        ]
-    };
+    let state = |cell| cheap2rich::koch::conserved(start((cell as f64 + 0.5) / cells as f64), 1.4);
     let params =
         Params { gamma: 1.4, length: 1.0, cells, t_end, cfl: 0.8, frames: 1, ..Params::default() };
     Case { start: Some((0..cells).map(state).collect()), sources: false, ..params.into() }

@@ -48,7 +48,7 @@ fn the_sign_of_the_speed_is_the_way_that_the_saved_waves_move() {
 #[test]
 fn every_solver_agrees_with_the_reference_at_any_ring_size() {
     let [(_, reference), rest @ ..] = &mut solvers();
-    for cells in [16, 37, 220, 221, 224, 225, 440, 1009] {
+    for cells in [16, 37, 192, 193, 220, 221, 376, 440, 1009] {
         let params = Params {
             cells,
             t_end: 1.5,

@@ -42,12 +42,7 @@ pub fn conserved(run: &cheap2rich::koch::Run, row: usize) -> Vec<[f64; 4]> {
     let state = |cell| {
         let [density, velocity, pressure, progress] = [Density, Velocity, Pressure, Progress]
             .map(|quantity| run.field(quantity).unwrap().values[[row, cell]]);
-        [
-            density,
-            density * velocity,
-            pressure / (run.params.gamma - 1.0) + 0.5 * density * velocity * velocity,
-            density * progress,
-        ]
+        cheap2rich::koch::conserved([density, velocity, pressure, progress], run.params.gamma)
     };
     (0..run.params.cells).map(state).collect()
 }

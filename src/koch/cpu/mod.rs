@@ -10,7 +10,7 @@ use fearless_simd::{Level, Simd, dispatch};
 
 use self::ring::{Drive, Ring};
 use super::run::Recorder;
-use super::schedule::Schedule;
+use super::schedule::{Schedule, WINDOWS};
 use super::summary::Observer;
 use super::{Case, Quantity, Run, Status};
 use crate::simd::{Native, Real};
@@ -33,7 +33,7 @@ fn advance<T: Real, S: Simd>(simd: S, case: &Case, schedule: &Schedule, save: &[
     let mut ring = Ring::<T>::new(case.first_state(), case.sites().collect());
     let (mut before, mut after) = (case.first_state(), case.first_state());
     let mut recorder = Recorder::new(case, schedule, save);
-    let mut observer = Observer::new(&case.params);
+    let mut observers = [(); WINDOWS].map(|()| Observer::new(&case.params));
 
     let (mut index, mut offset, mut frame, mut steps) = (0, 0.0, 0, 0);
     let status = loop {
@@ -84,13 +84,20 @@ fn advance<T: Real, S: Simd>(simd: S, case: &Case, schedule: &Schedule, save: &[
         offset = reached;
         if reached >= segment.span {
             (index, offset) = (index + 1, 0.0);
-            if segment.sampled {
+            if let Some(window) = segment.window {
                 ring.read(&mut after);
-                observer.observe(&after);
+                observers[window].observe(&after);
             }
         }
     };
-    recorder.finish(status, steps, schedule.time(index, offset), &observer.sums)
+    ring.read(&mut after);
+    recorder.finish(
+        status,
+        steps,
+        schedule.time(index, offset),
+        observers.each_ref().map(|observer| &observer.sums),
+        || after,
+    )
 }
 
 fn blend(before: [f64; 4], after: [f64; 4], weight: f64) -> [f64; 4] {

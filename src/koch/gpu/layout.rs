@@ -26,11 +26,11 @@ macro_rules! shared {
 shared! {
     struct Job { budget: u32, segment_count: u32, first_frame: u32, end_frame: u32, frame_count: u32, fixed_dt: f32 }
     struct Clock { segment: u32, offset: f32, frame: u32, steps: u32, step_limit: u32, status: u32, dispatches: u32 }
-    struct Segment { start: f32, span: f32, spark: f32, running: f32, sampled: u32 }
+    struct Segment { start: f32, span: f32, spark: f32, running: f32, window: u32 }
     struct Frame { segment: u32, offset: f32 }
-    struct ModeSums { re: f32, im: f32, total_re: f32, total_im: f32, amplitude: f32, power: f32, change: f32, spin: f32, phase: f32 }
+    struct ModeSums { samples: u32, first_re: f32, first_im: f32, re: f32, im: f32, total_re: f32, total_im: f32, amplitude: f32, power: f32, change: f32, spin: f32, windings: f32 }
     struct Summary {
-        samples: u32, temperature: f32, pressure: f32, peak_temperature: f32, peak_pressure: f32, variance: f32,
+        temperature: f32, pressure: f32, peak_temperature: f32, peak_pressure: f32, variance: f32,
         modes: [ModeSums; MAX_MODES],
     }
 }
@@ -58,7 +58,7 @@ impl From<&schedule::Segment> for Segment {
             span: segment.span as f32,
             spark: u8::from(segment.spark).into(),
             running: u8::from(segment.running).into(),
-            sampled: segment.sampled.into(),
+            window: segment.window.unwrap_or(schedule::WINDOWS) as u32,
         }
     }
 }
@@ -66,17 +66,18 @@ impl From<&schedule::Segment> for Segment {
 impl Summary {
     pub(super) fn widen(&self, cells: usize) -> SummarySums {
         let modes = self.modes[..mode_count(cells)].iter().map(|mode| modes::ModeSums {
+            first: Complex::new(mode.first_re.into(), mode.first_im.into()),
             last: Complex::new(mode.re.into(), mode.im.into()),
             total: Complex::new(mode.total_re.into(), mode.total_im.into()),
             amplitude: mode.amplitude.into(),
             power: mode.power.into(),
             change: mode.change.into(),
             spin: mode.spin.into(),
-            phase: mode.phase.into(),
+            windings: mode.windings.into(),
         });
         SummarySums {
             temperature: RingSums {
-                samples: self.samples as usize,
+                samples: self.modes[0].samples as usize,
                 mean: self.temperature.into(),
                 variance: self.variance.into(),
                 modes: modes.collect(),

@@ -3,21 +3,23 @@
 mod layout;
 
 use std::collections::HashMap;
+use std::ops::Range;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use bytemuck::Zeroable;
+use rayon::prelude::*;
 
 use self::layout::{Clock, Frame, Job, Segment, Summary};
 use super::run::Recorder;
-use super::schedule::Schedule;
+use super::schedule::{Schedule, WINDOWS};
 use super::summary::MAX_MODES;
 use super::{Case, Quantity, Run};
-use crate::device::{Gpu, Shader};
+use crate::device::{Download, Gpu, Shader};
 use crate::error::{Error, Result};
 
-/// WebGPU guarantees 256 lanes and 16 KiB. A lane takes 64 bytes, and the clock a few more.
-const MAX_LANES: usize = 224;
+/// WebGPU guarantees 256 lanes and 16 KiB. A lane takes 80 bytes, and the clock a few more.
+const MAX_LANES: usize = 192;
 /// Enough runs to fill the largest GPUs.
 const MAX_RUNS: usize = 8192;
 const STATE_BYTES: usize = size_of::<[f32; 4]>();
@@ -47,7 +49,7 @@ fn shader(cells: usize) -> Shader {
             storage,
         ],
         entry: "advance",
-        sizes: vec![("CELLS", cells), ("LANES", lanes), ("MODES", MAX_MODES)],
+        sizes: vec![("CELLS", cells), ("LANES", lanes), ("MODES", MAX_MODES), ("WINDOWS", WINDOWS)],
     }
 }
 
@@ -88,18 +90,16 @@ impl GpuSolver {
         let mut recorders: Vec<_> =
             cases.iter().map(|case| Recorder::new(case, schedule, save)).collect();
 
-        let mut first = 0;
+        // The device works on each window of frames while the host takes in the one before.
+        let (mut first, mut arriving) = (0, None);
         let clocks = loop {
             let window = first..(first + batch.frame_window).min(schedule.frames.len());
-            let clocks = batch.advance(&window)?;
+            let running = batch.dispatch(&window);
+            arriving.take().map_or(Ok(()), |frames| self.record(frames, &mut recorders, cells))?;
+            let clocks = batch.advance(&window, running)?;
             if !window.is_empty() {
-                let frames: Vec<[f32; 4]> = self.gpu.download(&batch.frames)?;
-                let per_run = frames.chunks(window.len() * cells);
-                for ((recorder, clock), rows) in recorders.iter_mut().zip(&clocks).zip(per_run) {
-                    for (frame, row) in (first..clock.frame as usize).zip(rows.chunks(cells)) {
-                        recorder.record(frame, |cell| row[cell].map(f64::from));
-                    }
-                }
+                arriving =
+                    Some((self.gpu.start_download(&batch.frames), window.clone(), clocks.clone()));
             }
             first = window.end;
             if first == schedule.frames.len()
@@ -108,15 +108,52 @@ impl GpuSolver {
                 break clocks;
             }
         };
+        arriving.map_or(Ok(()), |frames| self.record(frames, &mut recorders, cells))?;
 
-        let summaries: Vec<Summary> = self.gpu.download(&batch.summaries)?;
-        let finish = |((recorder, clock), summary): ((Recorder, Clock), Summary)| {
+        let summaries: Vec<[Summary; WINDOWS]> = self.gpu.download(&batch.summaries)?;
+        let states: Vec<[f32; 4]> = if cases.iter().any(|case| case.keep_state) {
+            self.gpu.download(&batch.states)?
+        } else {
+            Vec::new()
+        };
+        let finish = |(run, recorder): (usize, Recorder)| {
+            let (clock, copies) = (clocks[run], state_copies(cells));
             let status =
                 clock.outcome().ok_or_else(|| Error::device("the GPU left a run unfinished"))?;
             let time = schedule.time(clock.segment as usize, clock.offset.into());
-            Ok(recorder.finish(status, clock.steps, time, &summary.widen(cells)))
+            let state = || {
+                states[(run * copies + clock.steps as usize % copies) * cells..][..cells]
+                    .iter()
+                    .map(|cell| cell.map(f64::from))
+                    .collect()
+            };
+            Ok(recorder.finish(
+                status,
+                clock.steps,
+                time,
+                summaries[run].map(|sums| sums.widen(cells)).each_ref(),
+                state,
+            ))
         };
-        recorders.into_iter().zip(clocks).zip(summaries).map(finish).collect()
+        recorders.into_iter().enumerate().map(finish).collect()
+    }
+
+    /// Hands each run the frames of a window that it reached.
+    fn record(
+        &self,
+        (download, window, clocks): (Download, Range<usize>, Vec<Clock>),
+        recorders: &mut [Recorder],
+        cells: usize,
+    ) -> Result<()> {
+        let frames: Vec<[f32; 4]> = self.gpu.finish_download(download)?;
+        recorders.par_iter_mut().zip(clocks).zip(frames.par_chunks(window.len() * cells)).for_each(
+            |((recorder, clock), rows)| {
+                for (frame, row) in (window.start..clock.frame as usize).zip(rows.chunks(cells)) {
+                    recorder.record(frame, |cell| row[cell].map(f64::from));
+                }
+            },
+        );
+        Ok(())
     }
 }
 
@@ -128,6 +165,7 @@ struct Batch<'a> {
     bindings: wgpu::BindGroup,
     job: wgpu::Buffer,
     clocks: wgpu::Buffer,
+    states: wgpu::Buffer,
     frames: wgpu::Buffer,
     summaries: wgpu::Buffer,
     runs: u32,
@@ -179,7 +217,7 @@ impl<'a> Batch<'a> {
             gpu.upload(&clocks),
             gpu.upload(&states),
             gpu.zeroed((frame_window * row_bytes).max(STATE_BYTES)),
-            gpu.zeroed(cases.len() * size_of::<Summary>()),
+            gpu.zeroed(cases.len() * WINDOWS * size_of::<Summary>()),
         ];
         let entries: Vec<_> = (0..)
             .zip(&buffers)
@@ -194,7 +232,7 @@ impl<'a> Batch<'a> {
             layout: &layout,
             entries: &entries,
         });
-        let [job, _, _, _, _, clocks, _, frames, summaries] = buffers;
+        let [job, _, _, _, _, clocks, states, frames, summaries] = buffers;
         let runs = cases.len() as u32;
         Self {
             gpu,
@@ -203,6 +241,7 @@ impl<'a> Batch<'a> {
             bindings,
             job,
             clocks,
+            states,
             frames,
             summaries,
             runs,
@@ -213,28 +252,41 @@ impl<'a> Batch<'a> {
     }
 
     /// Dispatches until every run has ended, or needs a frame past `window`.
-    fn advance(&mut self, window: &std::ops::Range<usize>) -> Result<Vec<Clock>> {
+    ///
+    /// The next dispatch is queued before the last is waited for, so the device is never idle. Once
+    /// the runs have stopped, that spare dispatch does nothing.
+    fn advance(&mut self, window: &Range<usize>, mut running: Dispatch) -> Result<Vec<Clock>> {
+        let mut started = Instant::now();
         loop {
-            let job = Job {
-                budget: self.budget as u32,
-                segment_count: self.schedule.segments.len() as u32,
-                first_frame: window.start as u32,
-                end_frame: window.end as u32,
-                frame_count: self.schedule.frames.len() as u32,
-                fixed_dt: self.schedule.fixed_dt.unwrap_or(0.0) as f32,
-            };
-            let started = Instant::now();
-            let clocks = self.dispatch(&job)?;
+            let queued = self.dispatch(window);
+            let clocks: Vec<Clock> = self.gpu.finish_download(running.clocks)?;
+            if clocks.iter().any(|clock| clock.dispatches != running.number) {
+                return Err(Error::device(
+                    "the GPU dropped a dispatch; its driver may have been reset",
+                ));
+            }
             if !clocks.iter().any(Clock::is_running) {
                 return Ok(clocks);
             }
-            let growth = TARGET_DISPATCH.div_duration_f64(started.elapsed()).min(4.0);
-            self.budget = (self.budget * growth).clamp(*BUDGETS.start(), *BUDGETS.end());
+            // The first may have run while the host was busy, so only later ones are timed.
+            if running.was_queued {
+                let growth = TARGET_DISPATCH.div_duration_f64(started.elapsed()).min(4.0);
+                self.budget = (running.budget * growth).clamp(*BUDGETS.start(), *BUDGETS.end());
+            }
+            (running, started) = (Dispatch { was_queued: true, ..queued }, Instant::now());
         }
     }
 
-    fn dispatch(&mut self, job: &Job) -> Result<Vec<Clock>> {
-        self.gpu.queue.write_buffer(&self.job, 0, bytemuck::bytes_of(job));
+    fn dispatch(&mut self, window: &Range<usize>) -> Dispatch {
+        let job = Job {
+            budget: self.budget as u32,
+            segment_count: self.schedule.segments.len() as u32,
+            first_frame: window.start as u32,
+            end_frame: window.end as u32,
+            frame_count: self.schedule.frames.len() as u32,
+            fixed_dt: self.schedule.fixed_dt.unwrap_or(0.0) as f32,
+        };
+        self.gpu.queue.write_buffer(&self.job, 0, bytemuck::bytes_of(&job));
         let mut encoder = self.gpu.device.create_command_encoder(&Default::default());
         {
             let mut pass = encoder.begin_compute_pass(&Default::default());
@@ -244,15 +296,22 @@ impl<'a> Batch<'a> {
         }
         self.gpu.queue.submit([encoder.finish()]);
         self.dispatches += 1;
-
-        let clocks: Vec<Clock> = self.gpu.download(&self.clocks)?;
-        if clocks.iter().any(|clock| clock.dispatches != self.dispatches) {
-            return Err(Error::device(
-                "the GPU dropped a dispatch; its driver may have been reset",
-            ));
+        Dispatch {
+            clocks: self.gpu.start_download(&self.clocks),
+            number: self.dispatches,
+            budget: self.budget,
+            was_queued: false,
         }
-        Ok(clocks)
     }
+}
+
+/// A dispatch in flight, and the clocks that it will leave.
+struct Dispatch {
+    clocks: Download,
+    number: u32,
+    budget: f64,
+    /// Whether it was waiting behind another.
+    was_queued: bool,
 }
 
 #[cfg(test)]

@@ -29,7 +29,7 @@ pub(super) struct Blueprint {
 
 /// What the log leaves open about the engine. Each twin draws its own.
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Traits {
+struct Traits {
     /// Picks one of the prior's waves.
     prior: usize,
     /// From this share of the resolved harmonics up, the wave has the prior's shape.
@@ -43,15 +43,13 @@ pub(super) struct Traits {
     steadiness: f64,
     /// The share of the wandering that is each wave's own.
     independence: f64,
-    /// How far waves stray from even spacing beyond what was measured, in wavelengths.
+    /// The share of the profile's unseen straying that is real.
     straying: f64,
     /// The standard deviation of a wave's amplitude.
     breathing: f64,
     /// Multiply samples of the waves' own terms, and of the other terms.
     leftover: f64,
     rest_scale: f64,
-    /// How fully the rest follows the profile's roughness and skew.
-    intermittency: f64,
     noise: f64,
 }
 
@@ -60,7 +58,7 @@ fn log_uniform(rng: &mut impl Rng, low: f64, high: f64) -> f64 {
 }
 
 impl Traits {
-    pub(super) fn draw(rng: &mut impl Rng) -> Self {
+    fn draw(rng: &mut impl Rng) -> Self {
         Self {
             prior: rng.random_range(0..60),
             prior_from: log_uniform(rng, 0.02, 1.0),
@@ -69,11 +67,11 @@ impl Traits {
             wander: log_uniform(rng, 0.03, 3.0),
             steadiness: log_uniform(rng, 0.2, 20.0),
             independence: rng.random(),
-            straying: rng.random::<f64>().powi(2) * 0.12,
+            straying: rng.random::<f64>().powi(2),
             breathing: log_uniform(rng, 0.01, 0.25),
             leftover: rng.random::<f64>().powi(2) * 0.6,
             rest_scale: rng.random::<f64>().sqrt() * 1.15,
-            intermittency: rng.random_range(0.4..1.3),
+
             noise: rng.random_range(0.0..1.2),
         }
     }
@@ -112,8 +110,8 @@ struct Wave {
 
 /// A family of waves in a twin.
 struct Train {
-    /// The shape, and the roughness, at each place between two fronts.
-    table: Vec<[f64; 2]>,
+    /// The shape at each place between two fronts.
+    table: Vec<f64>,
     speed: f64,
     position: f64,
     pace: Meander,
@@ -133,16 +131,15 @@ impl Train {
         let shape = distorted(&shape(blueprint, traits, setting.cells as f64 / count), rng);
         let way =
             if kind.frequency * blueprint.family.frequency < 0.0 { shape.len() - 1 } else { 1 };
-        let table = (0..=shape.len())
-            .map(|bin| way * bin % shape.len())
-            .map(|bin| [shape[bin], profile.roughness[bin].powf(traits.intermittency)]);
+        let table = (0..=shape.len()).map(|bin| shape[way * bin % shape.len()]);
 
         // The position's variance over one horizon is shared between the family and each wave.
         let (horizon, wavelength) = (setting.horizon as f64, TAU / count);
         let drift = (traits.wander * blueprint.diffusion * horizon).sqrt();
         let memory = traits.steadiness * horizon;
-        let straying =
-            (profile.straying * rng.random_range(0.5..1.3)).max(traits.straying).clamp(1e-3, 0.2);
+        let straying = (profile.straying * rng.random_range(0.5..1.3))
+            .max(traits.straying * profile.unseen_straying)
+            .clamp(1e-3, 0.2);
         let own_drift = (drift * traits.independence.sqrt()).max(1e-9) / wavelength;
         let own_memory = horizon * (straying / own_drift).clamp(0.3, 1e3);
         let mut wave = |_| Wave {
@@ -173,8 +170,7 @@ impl Train {
         }
     }
 
-    /// The waves' value and the roughness at an angle.
-    fn at(&self, angle: f64) -> [f64; 2] {
+    fn at(&self, angle: f64) -> f64 {
         let first = &self.waves[0];
         let turns = (angle - self.position - first.offset) / TAU;
         let offset = TAU * (turns - turns.floor()) + first.offset;
@@ -186,7 +182,7 @@ impl Train {
         let (below, above, weight) =
             (self.table[place as usize], self.table[place as usize + 1], place.fract());
         let amplitude = left.amplitude + share * (right.amplitude - left.amplitude);
-        [amplitude * (below[0] + weight * (above[0] - below[0])), below[1]]
+        amplitude * (below + weight * (above - below))
     }
 }
 
@@ -238,9 +234,7 @@ pub(super) struct Twin<'a> {
     setting: &'a Setting,
     traits: Traits,
     trains: Vec<Train>,
-    skew: f64,
-    /// The standard deviations of the non-wave terms together, and of the sensors' noise.
-    rest_deviation: f64,
+    /// The standard deviation of the sensors' noise.
     noise: f64,
     /// A sample of the process, and each mode's step and the size of its kicks.
     state: Vec<f64>,
@@ -254,10 +248,10 @@ impl<'a> Twin<'a> {
         setting: &'a Setting,
         process: &Process,
         blueprints: &[Blueprint],
-        mut traits: Traits,
         seed: u64,
     ) -> Self {
         let mut rng = SmallRng::seed_from_u64(seed);
+        let mut traits = Traits::draw(&mut rng);
         // Families that take turns in the log take turns among the twins.
         let turn = rng.random_range(0..blueprints.len().max(1));
         let present: Vec<_> = (0..blueprints.len())
@@ -283,16 +277,10 @@ impl<'a> Twin<'a> {
             .flat_map(|mode| [scale(mode) * mode.variance.sqrt(); 2])
             .map(|size| size * rng.sample::<f64, _>(StandardNormal))
             .collect();
-        let rest_variance: f64 =
-            gains.modes[gains.wave_modes..].iter().map(|mode| mode.variance).sum();
         Self {
             setting,
             traits,
             trains,
-            skew: blueprints.first().map_or(0.0, |leading| {
-                (traits.intermittency * leading.profile.skew / 6.0).clamp(-0.3, 0.3)
-            }),
-            rest_deviation: (traits.rest_scale * rest_variance.sqrt()).max(1e-6),
             noise: traits.noise * process.noise.sqrt(),
             state,
             kicks: gains
@@ -351,15 +339,6 @@ impl<'a> Twin<'a> {
     }
 
     fn compose(&self, angle: f64, of_waves: f64, rest: f64) -> [f64; 2] {
-        let (mut waves, mut roughness) = (of_waves, 1.0);
-        for (index, [value, rough]) in self.trains.iter().map(|train| train.at(angle)).enumerate() {
-            waves += value;
-            roughness = if index == 0 { rough } else { roughness };
-        }
-        [
-            waves,
-            roughness
-                * (rest + self.skew * (rest * rest / self.rest_deviation - self.rest_deviation)),
-        ]
+        [of_waves + self.trains.iter().map(|train| train.at(angle)).sum::<f64>(), rest]
     }
 }

@@ -75,15 +75,15 @@ impl Ensemble {
         let features = rows.iter().map(|row| &row.features[..]).collect::<Vec<_>>().concat();
         let batch =
             Matrix::from_data(TensorData::new(features, [rows.len() * cells, CHANNELS]), device);
-        let mut outputs = Array2::<f32>::zeros((rows.len() * cells, OUTPUTS));
+        let mut outputs = Array2::<f32>::zeros((OUTPUTS, rows.len() * cells));
         for member in &self.members {
             outputs.scaled_add(
                 1.0 / self.members.len() as f32,
-                &download(member.forward(batch.clone(), cells))?,
+                &download(member.forward(batch.clone(), cells, unit))?,
             );
         }
         let features = rows.iter().flat_map(|row| row.features.chunks_exact(CHANNELS));
-        let advice = features.zip(outputs.rows()).map(|(features, outputs)| {
+        let advice = features.zip(outputs.columns()).map(|(features, outputs)| {
             let kriged = f64::from(features[KRIGED]);
             Advice {
                 kriged,

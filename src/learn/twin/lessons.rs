@@ -1,22 +1,20 @@
-//! Choosing twins that resemble the log, and turning them into training examples.
+//! Turning twins into training examples.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use ndarray::{Array2, Axis};
+use ndarray::Array2;
 use rand::prelude::*;
 use rayon::prelude::*;
 
-use super::engine::{Blueprint, Traits, Twin};
+use super::engine::{Blueprint, Twin};
 use super::features::{CHANNELS, Follower, Setting};
 use crate::kriging::{Process, TrainingLog};
 
 /// Cells in all examples together. Their features fit the 128 MiB that WebGPU guarantees a buffer.
 const EXAMPLE_CELLS: usize = 1_400_000;
-/// Rows that the auditions may simulate in all, and the same for the twins that are kept.
-const ROW_BUDGET: usize = 200_000;
-/// This share of the traits that audition is kept.
-const KEPT: f64 = 0.12;
+/// Rows that the twins may simulate in all, with up to 30 sensors.
+const ROW_BUDGET: usize = 300_000;
 /// The share of examples that look ahead.
 const LOOKING_AHEAD: f64 = 0.4;
 
@@ -38,98 +36,21 @@ pub(super) struct Workshop<'a> {
     pub thinned: &'a [Vec<bool>],
 }
 
-/// Numbers that a twin's log should share with the real one.
-const STATISTICS: usize = 8;
-
 impl Workshop<'_> {
-    /// Long enough for the filter to settle, and then to see the waves pass a few times.
-    fn rows(&self, horizons: usize) -> usize {
-        (self.setting.gains.warm_up_rows(&self.log.live) + horizons * self.setting.horizon)
-            .max(20 * horizons)
-    }
-
-    fn row_budget(&self) -> usize {
-        ROW_BUDGET * 30 / self.setting.angles.len().max(30)
-    }
-
-    /// The size and shape of a log's changes, and of the filter's surprises at them.
-    fn statistics(&self, rows: impl Iterator<Item = Vec<f64>>) -> [f64; STATISTICS] {
-        let (mut follower, lag) =
-            (Follower::new(self.setting, &self.log.live, 0), self.setting.horizon.div_ceil(2));
-        let mut sums = [(1e-12, 1e-12); STATISTICS];
-        for readings in rows {
-            follower.push(&readings);
-            let [Some(now), Some(last), Some(earlier)] =
-                [0, 1, lag].map(|back| follower.filter.update(back))
-            else {
-                continue;
-            };
-            for (sensor, &reading) in
-                readings.iter().enumerate().filter(|(_, reading)| !reading.is_nan())
-            {
-                let (step, stride, miss) = (
-                    reading - last.readings[sensor],
-                    reading - earlier.readings[sensor],
-                    now.innovations[sensor],
-                );
-                let values = [
-                    reading * reading,
-                    step.abs(),
-                    step * step,
-                    stride.abs(),
-                    now.surprise,
-                    miss.abs(),
-                    miss * miss,
-                    miss.powi(4),
-                ];
-                for (sum, value) in sums.iter_mut().zip(values).filter(|(_, value)| !value.is_nan())
-                {
-                    *sum = (sum.0 + value, sum.1 + 1.0);
-                }
-            }
-        }
-        sums.map(|(sum, count)| (sum / count).ln())
-    }
-
-    /// Draws many traits, and keeps those whose twins' logs are most like the real log.
-    pub(super) fn audition(&self, rng: &mut StdRng) -> Vec<Traits> {
-        let real: Vec<_> = self
-            .log
-            .stretches
-            .iter()
-            .map(|stretch| self.statistics(stretch.rows().into_iter().map(|row| row.to_vec())))
-            .collect();
-        let real = Array2::from(real).mean_axis(Axis(0)).expect("a log has a stretch");
-        let rows = self.rows(5);
-        let candidates: Vec<_> = (0..(self.row_budget() / rows).clamp(48, 600))
-            .map(|_| (Traits::draw(rng), rng.next_u64()))
-            .collect();
-        let theirs = candidates.par_iter().map(|&(traits, seed)| {
-            let mut twin = Twin::new(self.setting, self.process, self.blueprints, traits, seed);
-            self.statistics((0..rows).map(|_| silence(twin.advance(), &self.log.live)))
-        });
-        let gaps = Array2::from(theirs.collect::<Vec<_>>()) - real;
-        let distances = (&gaps / (gaps.std_axis(Axis(0), 0.0) + 0.02)).pow2().sum_axis(Axis(1));
-        let mut order: Vec<_> = (0..candidates.len()).collect();
-        order.sort_by(|&a, &b| distances[a].total_cmp(&distances[b]));
-        order
-            .into_iter()
-            .take((KEPT * candidates.len() as f64).ceil() as usize)
-            .map(|index| candidates[index].0)
-            .collect()
-    }
-
-    /// Runs twins with the given traits, and kriges rows of each. `share` scales their number.
-    pub(super) fn examples(&self, traits: &[Traits], share: f64, rng: &mut StdRng) -> Examples {
-        let (cells, rows) = (self.setting.cells, self.rows(10));
+    /// Runs twins, and kriges rows of each. A `share` below 1 makes fewer.
+    pub(super) fn examples(&self, share: f64, rng: &mut StdRng) -> Examples {
+        // Long enough for the filter to settle, and then to see the waves pass a few times.
+        let rows =
+            (self.setting.gains.warm_up_rows(&self.log.live) + 10 * self.setting.horizon).max(200);
+        let (cells, row_budget) =
+            (self.setting.cells, ROW_BUDGET * 30 / self.setting.angles.len().max(30));
         let wanted = (share.min(1.0) * (EXAMPLE_CELLS / cells) as f64) as usize;
-        let twins = ((share.min(1.0) * (self.row_budget() / rows) as f64) as usize)
+        let twins = ((share.min(1.0) * (row_budget / rows) as f64) as usize)
             .clamp(32, 500)
             .min(wanted.max(8));
         let usual_gaps = self.log.gap_share();
         let each = (wanted / twins).max(1);
-        let plans: Vec<_> =
-            traits.iter().cycle().take(twins).map(|traits| (*traits, rng.next_u64())).collect();
+        let seeds: Vec<_> = (0..twins).map(|_| rng.next_u64()).collect();
 
         let mut examples = Examples {
             features: Array2::zeros((twins * each, cells * CHANNELS)),
@@ -145,17 +66,15 @@ impl Workshop<'_> {
             .as_slice_mut()
             .expect("new arrays are contiguous")
             .par_chunks_mut(each * cells * 2);
-        plans.into_par_iter().zip(features.zip(truths)).for_each(
-            |((traits, seed), (features, truths))| {
-                self.record(
-                    Twin::new(self.setting, self.process, self.blueprints, traits, seed),
-                    rows,
-                    usual_gaps,
-                    features,
-                    truths,
-                );
-            },
-        );
+        seeds.into_par_iter().zip(features.zip(truths)).for_each(|(seed, (features, truths))| {
+            self.record(
+                Twin::new(self.setting, self.process, self.blueprints, seed),
+                rows,
+                usual_gaps,
+                features,
+                truths,
+            );
+        });
         examples
     }
 

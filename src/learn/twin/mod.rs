@@ -4,7 +4,7 @@
 //!
 //! 1. Fit a space-time covariance to the log, which also finds the waves.
 //! 2. Measure the waves' profile, and match it with a sharp wave from a Koch sweep.
-//! 3. Make twins: engines with such waves whose logs resemble the real one.
+//! 3. Make twins: engines with such waves, which wander as the real ones do.
 //! 4. Train networks on the twins' whole rings to correct what kriging gets wrong.
 //! 5. Hide real sensors in turn, to weigh the correction and scale the error bars.
 
@@ -165,7 +165,7 @@ pub fn train(
         log: &log,
         thinned: &thinned,
     };
-    let examples = workshop.examples(&workshop.audition(&mut rng), options.effort, &mut rng);
+    let examples = workshop.examples(options.effort, &mut rng);
     let course = Course::new(examples, cells, &burn);
     stage("twins", 1, 1, None);
 

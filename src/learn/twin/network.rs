@@ -13,7 +13,7 @@ use super::lessons::Examples;
 use crate::error::{Error, Result};
 use crate::learn::layers::Builder;
 use crate::learn::optimiser::Optimiser;
-use crate::ops::{AdamStep, Matrix, download, ring_conv, upload};
+use crate::ops::{AdamStep, Matrix, download, ring_conv, upload, warp};
 
 const WIDTH: usize = 32;
 const TAPS: usize = 5;
@@ -23,6 +23,8 @@ const DILATIONS: [usize; 4] = [1, 2, 4, 1];
 /// the error's standard deviation.
 pub(super) const OUTPUTS: usize = 3;
 
+/// The farthest that a front is moved, in cells.
+const REACH: usize = 3;
 const MEMBERS: usize = 2;
 
 const BATCH_CELLS: usize = 1600;
@@ -30,10 +32,11 @@ const PEAK_RATE: f64 = 4e-3;
 /// The host reads the loss back once in this many steps.
 const ROUND: usize = 100;
 
-/// Circular convolutions over the ring.
+/// Circular convolutions over the ring, and the paper's warp to move kriging's fronts.
 #[derive(Module, Debug)]
 pub(super) struct Corrector {
     layers: Vec<Param<Matrix>>,
+    /// The outputs, and then the shift.
     head: Param<Matrix>,
 }
 
@@ -46,18 +49,26 @@ impl Corrector {
             .map(|index| layer(if index == 0 { CHANNELS } else { WIDTH }))
             .collect();
         // It starts as no correction at all.
-        Self { layers, head: build.uniform([WIDTH + 1, OUTPUTS], 0.0, 0) }
+        Self { layers, head: build.uniform([WIDTH + 1, OUTPUTS + 1], 0.0, 0) }
     }
 
-    /// Maps `[row · cell, CHANNELS]` to `[row · cell, OUTPUTS]`.
-    pub(super) fn forward(&self, features: Matrix, cells: usize) -> Matrix {
+    /// Maps `[row · cell, CHANNELS]` to `[OUTPUTS, row · cell]`, with corrections in `unit`s.
+    pub(super) fn forward(&self, features: Matrix, cells: usize, unit: f64) -> Matrix {
+        let items = features.dims()[0];
+        let waves = features.clone().narrow(1, KRIGED_WAVES, 1).reshape([items / cells, cells]);
         let spacing =
             |dilation: usize| if dilation == 1 { 1 } else { (dilation * cells + 50) / 100 }.max(1);
         let layers = self.layers.iter().zip(DILATIONS);
         let hidden = layers.fold(features, |values, (weights, dilation)| {
             ring_conv(values, weights.val(), cells, spacing(dilation), true)
         });
-        ring_conv(hidden, self.head.val(), cells, 1, false)
+        let heads = ring_conv(hidden, self.head.val(), cells, 1, false).transpose();
+        // A softsign: as bounded as tanh, and far cheaper.
+        let shift = heads.clone().narrow(0, OUTPUTS, 1).reshape([items / cells, cells]);
+        let moved =
+            warp(waves.clone(), shift.clone() * REACH as f64 / (shift.abs() + 1.0), REACH) - waves;
+        let corrections = heads.clone().narrow(0, 0, 2) + moved.reshape([1, items]) / unit;
+        Matrix::cat(vec![corrections, heads.narrow(0, 2, 1)], 0)
     }
 }
 
@@ -172,7 +183,7 @@ impl Student {
             let misses = course.misses.clone().select(0, picks).reshape([batch * course.cells, 2])
                 / course.unit();
 
-            let outputs = self.optimiser.module().forward(features, course.cells).transpose();
+            let outputs = self.optimiser.module().forward(features, course.cells, course.unit());
             let squares = (outputs.clone().narrow(0, 0, 2) - misses.transpose()).square();
             let [of_waves, of_field] = [0, 1].map(|part| squares.clone().narrow(0, part, 1));
             // The error bars learn from the errors, and do not bend the estimate in return.

@@ -1,7 +1,7 @@
 //! What one wave of a family looks like, measured from the log.
 //!
 //! Kriging says where each wave is. The raw readings, sorted by their place in a wave, then give its
-//! mean shape and the roughness around it.
+//! mean shape.
 
 use std::f64::consts::TAU;
 
@@ -15,16 +15,16 @@ const SAMPLES: usize = 600;
 const LONGEST_LOOK_AHEAD: usize = 150;
 /// A place in the wave needs about this many readings to overrule kriging.
 const PRIOR_READINGS: f64 = 12.0;
+/// The width over which readings are averaged, in bins.
+const SMOOTHING: f64 = 0.7;
 
 /// One wavelength, toward larger angles from a front.
 pub(super) struct Profile {
     pub shape: Array1<f64>,
-    /// The standard deviation around `shape`, scaled to a mean square of 1.
-    pub roughness: Array1<f64>,
-    /// The skewness of what lies around `shape`.
-    pub skew: f64,
     /// How far a wave strays from even spacing: a standard deviation, in wavelengths.
     pub straying: f64,
+    /// How much further they may stray unseen: a short log shows each only a few times.
+    pub unseen_straying: f64,
     /// The share of the log in which the family is there at all.
     pub presence: f64,
 }
@@ -73,35 +73,19 @@ impl Profile {
                 log.angles.iter().zip(&snapshot.readings).filter(|(_, reading)| !reading.is_nan());
             present.map(|(&angle, &reading)| (snapshot.bin_at(angle, bins), reading))
         });
-        let placed: Vec<_> = placed.collect();
-        let shape = &kriged
-            + local_mean(
-                placed.iter().map(|&(bin, reading)| (bin, reading - kriged[bin])),
-                bins,
-                0.7,
-                0.0,
-            );
-        let residuals = || placed.iter().map(|&(bin, reading)| (bin, reading - shape[bin]));
-        let variance = residuals().map(|(_, residual)| residual * residual).sum::<f64>()
-            / placed.len() as f64
-            + 1e-9;
-        let spread = local_mean(
-            residuals().map(|(bin, residual)| (bin, residual * residual)),
-            bins,
-            bins as f64 / 24.0,
-            variance,
-        ) + 0.05 * variance;
-        let cubes = residuals().map(|(bin, residual)| (residual / spread[bin].sqrt()).powi(3));
+        let shape =
+            &kriged + local_mean(placed.map(|(bin, reading)| (bin, reading - kriged[bin])), bins);
 
         let gaps = snapshots.iter().flat_map(|snapshot| {
             (0..family.count).map(|wave| snapshot.gap_after(wave) as f64 / bins as f64 - 1.0)
         });
         Self {
-            skew: cubes.sum::<f64>() / placed.len().max(1) as f64,
-            roughness: (&spread / spread.mean().unwrap_or(1.0)).sqrt(),
             straying: (0.5 * gaps.map(|gap| gap * gap).sum::<f64>()
                 / (snapshots.len() * family.count) as f64)
                 .sqrt(),
+            unseen_straying: (0.5
+                / (log.rows() as f64 * family.frequency.abs() * family.count as f64))
+                .min(0.12),
             presence: snapshots.len() as f64 / total as f64,
             shape,
         }
@@ -176,23 +160,17 @@ fn average(snapshots: &[Snapshot], bins: usize) -> Array1<f64> {
     })
 }
 
-/// A smooth mean of binned values, drawn toward `prior` where they are few.
-fn local_mean(
-    values: impl Iterator<Item = (usize, f64)>,
-    bins: usize,
-    width: f64,
-    prior: f64,
-) -> Array1<f64> {
+/// A smooth mean of binned values, drawn toward 0 where they are few.
+fn local_mean(values: impl Iterator<Item = (usize, f64)>, bins: usize) -> Array1<f64> {
     let mut totals = vec![(0.0, 0.0); bins];
     values.for_each(|(bin, value)| totals[bin] = (totals[bin].0 + value, totals[bin].1 + 1.0));
     Array1::from_shape_fn(bins, |bin| {
         let weigh = |(sum, count), (other, total): (usize, &(f64, f64))| {
-            let distance = bin.abs_diff(other).min(bins - bin.abs_diff(other)) as f64 / width;
+            let distance = bin.abs_diff(other).min(bins - bin.abs_diff(other)) as f64 / SMOOTHING;
             let weight = (-0.5 * distance * distance).exp();
             (sum + weight * total.0, count + weight * total.1)
         };
-        let (sum, count) =
-            totals.iter().enumerate().fold((PRIOR_READINGS * prior, PRIOR_READINGS), weigh);
+        let (sum, count) = totals.iter().enumerate().fold((0.0, PRIOR_READINGS), weigh);
         sum / count
     })
 }

@@ -1,0 +1,107 @@
+//! The folder in which an unfinished sweep keeps its finished runs.
+//!
+//! Appending to an HDF5 file is not safe against a kill, so each checkpoint is a whole file, renamed
+//! into place. They are joined at the end.
+
+use std::fs::{self, File, TryLockError};
+use std::ops::Range;
+use std::path::{Path, PathBuf};
+
+use crate::error::{Error, Result};
+use crate::io::{Identity, Output, SweepFile, SweepWriter};
+use crate::koch::Point;
+
+const PREFIX: &str = "runs-";
+const LOCK: &str = "lock";
+
+/// The folder, locked against a second sweep. A killed process loses its lock.
+pub(super) struct Checkpoints {
+    pub folder: PathBuf,
+    lock: Option<File>,
+}
+
+pub(super) fn folder_of(output: &Output) -> PathBuf {
+    output.sibling(".parts")
+}
+
+/// The files in a folder whose names pass `keep`, in order.
+fn files(folder: &Path, keep: impl Fn(&str) -> bool) -> Vec<PathBuf> {
+    let entries = fs::read_dir(folder).into_iter().flatten().flatten();
+    let mut paths: Vec<_> = entries
+        .filter(|entry| entry.file_name().to_str().is_some_and(&keep))
+        .map(|entry| entry.path())
+        .collect();
+    paths.sort();
+    paths
+}
+
+/// The checkpoints in a folder, in the order of their runs.
+pub(super) fn list(folder: &Path) -> Vec<PathBuf> {
+    files(folder, |name| name.starts_with(PREFIX))
+}
+
+impl Checkpoints {
+    pub(super) fn open(output: &Output) -> Result<Self> {
+        let folder = folder_of(output);
+        let failed = |cause: std::io::Error| Error::file(&folder, cause);
+        fs::create_dir_all(&folder).map_err(failed)?;
+        let lock = File::create(folder.join(LOCK)).map_err(failed)?;
+        // Some cluster file systems have no locks. A sweep still runs there.
+        if matches!(lock.try_lock(), Err(TryLockError::WouldBlock)) {
+            return Err(Error::file(output.path(), "another sweep is writing to it"));
+        }
+        files(&folder, |name| name.starts_with(Output::STAGING_PREFIX))
+            .iter()
+            .try_for_each(fs::remove_file)
+            .map_err(failed)?;
+        Ok(Self { folder, lock: Some(lock) })
+    }
+
+    /// The first of `runs` that is not done yet. Checkpoints of any other sweep are an error.
+    pub(super) fn progress(&self, identity: &Identity, runs: &Range<usize>) -> Result<usize> {
+        let mut next = runs.start;
+        for path in list(&self.folder) {
+            let part = SweepFile::open(&path)?;
+            let is_in_place = part.runs().start == next && part.runs().end <= runs.end;
+            if let Some(how) = part
+                .identity()
+                .difference(identity)
+                .or((!is_in_place).then(|| "as another shard".to_owned()))
+            {
+                let cause = format!(
+                    "it holds an unfinished sweep that was started {how}; finish that, choose another output, or discard it with --restart"
+                );
+                return Err(Error::file(&self.folder, cause));
+            }
+            next = part.runs().end;
+        }
+        Ok(next)
+    }
+
+    pub(super) fn save(&self, identity: &Identity, first: usize, points: &[Point]) -> Result<()> {
+        let output = Output::new(self.folder.join(format!("{PREFIX}{first:08}.h5")))?;
+        let mut writer = SweepWriter::create(&output, identity, first..first + points.len())?;
+        points.iter().try_for_each(|point| writer.push(point))?;
+        writer.finish().map(drop)
+    }
+
+    /// Removes the last first, so that a kill leaves checkpoints that can still be resumed.
+    pub(super) fn discard(&self) -> Result<()> {
+        list(&self.folder)
+            .iter()
+            .rev()
+            .try_for_each(fs::remove_file)
+            .map_err(|cause| Error::file(&self.folder, cause))
+    }
+}
+
+impl Drop for Checkpoints {
+    fn drop(&mut self) {
+        if list(&self.folder).is_empty() {
+            self.lock = None;
+            // This fails, as it should, if someone has put files of their own there.
+            let _ =
+                fs::remove_file(self.folder.join(LOCK)).and_then(|()| fs::remove_dir(&self.folder));
+        }
+    }
+}
