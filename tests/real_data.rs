@@ -153,6 +153,8 @@ fn missing_readings_cost_little() {
     assert!(holed < 1.1 * whole);
 }
 
+/// Up to 12 evenly spaced sensors see this field's cells as one long, smooth wave, and so are left
+/// out: a field that was that wave would give the same readings and need the opposite answer.
 fn chaos_leaves_it_no_worse_than_the_simple_answers() {
     let file = std::fs::File::open(data().unwrap().join("pde/kuramoto_sivishinky.mat")).unwrap();
     let variables = matfile::MatFile::parse(file).unwrap();
@@ -165,9 +167,9 @@ fn chaos_leaves_it_no_worse_than_the_simple_answers() {
         Array2::from_shape_vec((field.size()[1], field.size()[0]), real.clone()).unwrap(),
     )
     .regrid(256, 0.0);
-    for count in [4, 24, 128] {
-        let sensors = truth.sample(&Angles::uniform(count).unwrap());
-        let options = twin::Options { cells: 256, effort: 0.3, ..twin::Options::default() };
+    for angles in ["10,70,150,200,300", "uniform:16", "uniform:40", "uniform:128"] {
+        let sensors = truth.sample(&angles.parse().unwrap());
+        let options = twin::Options { cells: 256, ..twin::Options::default() };
         let (model, _) =
             twin::train(&sensors.slice_rows(0..200), &options, &Device::Cpu, &mut |_| ()).unwrap();
         let estimates = [
@@ -178,7 +180,7 @@ fn chaos_leaves_it_no_worse_than_the_simple_answers() {
         let [ours, interpolation, constant] =
             estimates.map(|field| score(&field, &truth, 200..truth.rows()).unwrap().rmse);
         println!(
-            "Kuramoto–Sivashinsky, {count} sensors: RMSE {ours:.4}; interpolation {interpolation:.4}, constant {constant:.4}"
+            "Kuramoto–Sivashinsky, sensors at {angles}: RMSE {ours:.4}; interpolation {interpolation:.4}, constant {constant:.4}"
         );
         assert!(ours <= 1.02 * interpolation.min(constant));
     }

@@ -151,7 +151,7 @@ pub(super) fn name_waves(
             _ => leading,
         };
         let harmonics: f64 = powers[count..].iter().step_by(count).sum();
-        let is_strong = term.motion == Motion::Drifts
+        let is_strong = matches!(term.motion, Motion::Drifts | Motion::Lingers)
             && harmonics >= LEAST_SHARE.0
             && harmonics >= LEAST_SHARE.1 * powers[1..].iter().sum::<f64>();
         Candidate {

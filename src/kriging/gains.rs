@@ -182,6 +182,7 @@ mod tests {
             variance: 1.0 / (1 + k) as f64,
             decay: 0.01 * (1 + k) as f64,
             turn: 0.2 * k as f64,
+            is_smooth: false,
         };
         let modes: Vec<_> = (0..6).map(mode).collect();
         let sensors = basis(&modes, &[0.2, 2.9]);

@@ -117,12 +117,20 @@ impl Likelihood {
 
     /// A mode's covariance at each lag that matters, with the taper's weight.
     fn covariances(&self, mode: &Mode) -> impl Iterator<Item = c64> {
-        let (step, mut covariance) = (mode.step(), c64::from(mode.variance));
-        self.lag_weights.iter().take(2 + (20.0 / mode.decay).min(1e9) as usize).map(move |weight| {
-            let weighted = covariance * weight;
-            covariance *= step;
-            weighted
-        })
+        let (mut step, mut covariance) = (mode.step(), c64::from(mode.variance));
+        let (mut bend, mut reach) = (1.0, 20.0);
+        if mode.is_smooth {
+            (step, bend, reach) =
+                ((-mode.decay.powi(2)).exp().into(), (-2.0 * mode.decay.powi(2)).exp(), 4.5);
+        }
+        self.lag_weights.iter().take(2 + (reach / mode.decay).min(1e9) as usize).map(
+            move |weight| {
+                let weighted = covariance * weight;
+                covariance *= step;
+                step *= bend;
+                weighted
+            },
+        )
     }
 
     /// `None` if round-off leaves a spectral matrix indefinite.
@@ -206,7 +214,10 @@ impl Likelihood {
                 self.covariances(mode).zip(&by_lag[mode.wavenumber * self.rows..]).enumerate()
             {
                 level += covariance * slope;
-                lagged += covariance * slope * lag as f64;
+                lagged += covariance
+                    * slope
+                    * lag as f64
+                    * if mode.is_smooth { 2.0 * mode.decay * lag as f64 } else { 1.0 };
             }
             [level.re, -lagged.re, -lagged.im]
         };
@@ -221,7 +232,7 @@ mod tests {
     #[test]
     fn the_gradient_matches_finite_differences() {
         let mut rng = StdRng::seed_from_u64(1);
-        for rows in [40, 37] {
+        for (rows, is_smooth) in [(40, false), (37, false), (40, true)] {
             let readings = Array2::from_shape_simple_fn((rows, 3), || rng.random_range(-1.0..1.0));
             let log =
                 TrainingLog::new(readings.view(), vec![0.3, 1.9, 4.0], vec![true; 3], |value| {
@@ -235,12 +246,18 @@ mod tests {
                     variance: 0.4 * nudge[0].exp(),
                     decay: 0.1 + nudge[1],
                     turn: 0.7 + nudge[2],
+                    is_smooth,
                 };
                 let misfit = likelihood.misfit(&[mode], 0.2 + nudge[3]).unwrap();
                 (misfit.loss, likelihood.gradient(&misfit, &[mode]))
             };
             let (by_mode, by_noise) = loss([0.0; 4]).1;
-            for (part, claimed) in by_mode[0].into_iter().chain([by_noise]).enumerate() {
+            for (part, claimed) in by_mode[0]
+                .into_iter()
+                .chain([by_noise])
+                .enumerate()
+                .filter(|&(part, _)| !is_smooth || part != 2)
+            {
                 let nudged = |by: f64| {
                     loss(std::array::from_fn(|index| if index == part { by } else { 0.0 })).0
                 };

@@ -22,6 +22,11 @@ pub(crate) enum Motion {
     Drifts,
     /// Half of it goes each way, and none of it far: gas that the waves shake to and fro.
     Sloshes,
+    /// It stays where it is and changes smoothly. Without such a term, a fit would explain a smooth
+    /// log by making up a drift. Its covariance falls as exp(−(decay · lag)²); a filter, to which
+    /// that matters little, takes it as exp(−decay · lag). Its spectrum has a peak at the
+    /// corner, over a level of `between` at longer waves.
+    Lingers,
     /// It repeats at this frequency, with no one speed. The spectrum is then that of its harmonics
     /// in time, and each has the first few wavenumbers, in the ratio `between`.
     Pulses,
@@ -60,6 +65,8 @@ pub(crate) struct Mode {
     pub decay: f64,
     /// Radians a row.
     pub turn: f64,
+    /// Whether it belongs to a term that lingers.
+    pub is_smooth: bool,
 }
 
 impl Mode {
@@ -89,12 +96,23 @@ impl Term {
                 variance,
                 decay: self.decay + self.wander * k * k + extra,
                 turn: k * self.speed,
+                is_smooth: self.motion == Motion::Lingers,
             }
         };
         let mut modes: Vec<_> = (0..=top).map(mode).collect();
         let reversed = |mode: &Mode| Mode { turn: -mode.turn, ..*mode };
         match self.motion {
             Motion::Drifts => {}
+            Motion::Lingers => {
+                for mode in &mut modes {
+                    let ratio = (mode.wavenumber as f64 / self.corner).powi(2);
+                    (mode.variance, mode.turn) = (
+                        (self.between + ratio * ratio) / (1.0 + ratio.powi(2))
+                            * (1.0 + ratio * ratio).powf(-self.slope),
+                        0.0,
+                    );
+                }
+            }
             Motion::Sloshes => {
                 modes.iter_mut().for_each(|mode| mode.decay += self.speed.abs() / SLOSH);
                 modes.extend(Vec::from_iter(modes[1..].iter().map(reversed)));
@@ -130,7 +148,7 @@ impl Term {
 
     /// Whether two terms move together, as far as `rows` can tell.
     pub(crate) fn keeps_pace_with(&self, other: &Self, rows: usize) -> bool {
-        self.motion == Motion::Drifts
+        matches!(self.motion, Motion::Drifts | Motion::Lingers)
             && (self.speed - other.speed).abs()
                 < 0.06 * other.speed.abs() + 1.0 / (rows * other.count) as f64
     }

@@ -27,6 +27,8 @@ const WORTH: (f64, f64) = (20.0, 0.004);
 /// end it is reported as a rival.
 const CLOSE_CALL: f64 = 8.0;
 const TIE: f64 = 1.0;
+/// Waves are the best of many counts and speeds, so they must beat a lingering pattern by this much.
+const LINGERING_BONUS: f64 = 6.0;
 /// A log needs this many periods to show that it pulses.
 const MIN_PULSES: f64 = 4.0;
 /// The fastest drift that is looked for, in radians a row.
@@ -112,6 +114,15 @@ impl Search<'_> {
             };
             waves.extend([tone, tone / 2.0].map(pulse));
         }
+        if hints == Hints::default() {
+            waves.extend([(10.0, 4.0), (10.0, 12.0), (0.25 * self.rows(), 6.0)].map(
+                |(memory, corner)| Term {
+                    motion: Motion::Lingers,
+                    corner,
+                    ..self.drift(0.0, 0.7, memory)
+                },
+            ));
+        }
         let starts = waves.into_iter().map(|wave| Process {
             terms: vec![
                 wave,
@@ -125,7 +136,13 @@ impl Search<'_> {
         });
         let mut fits = self.best_of(starts.collect(), 4);
         let best = fits[0].1;
-        fits.retain(|fit| fit.1 < best + CLOSE_CALL || !best.is_finite());
+        fits.retain(|fit| {
+            fit.1
+                < best
+                    + CLOSE_CALL
+                    + LINGERING_BONUS * f64::from(fit.0.terms[0].motion == Motion::Lingers)
+                || !best.is_finite()
+        });
 
         let ask_fronts = fits.len() > 1 && self.likelihood.segments == 1;
         let judge = |(process, loss): (Process, f64)| {
@@ -135,8 +152,9 @@ impl Search<'_> {
             let fronts = (ask_fronts && passes).then(|| {
                 front_evidence(self.log.stretches[0].view(), &self.log.angles, count, speed)
             });
+            let simplicity = if motion == Motion::Lingers { LINGERING_BONUS } else { 0.0 };
             (
-                loss - fronts.map_or(0.0, |(evidence, _)| evidence),
+                loss - simplicity - fronts.map_or(0.0, |(evidence, _)| evidence),
                 process,
                 fronts.map(|(_, speed)| speed),
             )
@@ -354,7 +372,7 @@ impl Search<'_> {
 
     /// The most likely process near `start`, and its loss.
     fn refine(&self, start: &Process, evaluations: usize) -> (Process, f64) {
-        let coding = Coding::new(start, self.rows(), self.front_speed);
+        let coding = Coding::new(start, self);
         let (point, loss) = minimise(
             coding.encode(),
             evaluations,
@@ -407,11 +425,15 @@ struct Coding<'a> {
     /// A segment cannot tell slower decay from none.
     least_decay: f64,
     rows: f64,
+    /// The highest wavenumber that the sensors resolve, or that of ordinary fine structure.
+    resolved: f64,
     front_speed: Option<f64>,
 }
 
 impl<'a> Coding<'a> {
-    fn new(start: &'a Process, rows: f64, front_speed: Option<f64>) -> Self {
+    fn new(start: &'a Process, search: &Search) -> Self {
+        let (rows, front_speed) = (search.rows(), search.front_speed);
+        let resolved = (0.55 * search.log.live_angles().len() as f64).max(12.0);
         let unit = |term: &Term| {
             let k = term.corner.clamp(2.0 * term.count as f64, 30f64.max(2.0 * term.count as f64));
             (term.decay + term.wander * k * k + 1.0 / rows) / k
@@ -421,6 +443,7 @@ impl<'a> Coding<'a> {
             speed_units: start.terms.iter().map(unit).collect(),
             least_decay: 0.02 / rows,
             rows,
+            resolved,
             front_speed,
         }
     }
@@ -473,10 +496,15 @@ impl<'a> Coding<'a> {
             let speed =
                 self.front_speed.filter(|_| index == 0).map_or((0.0, f64::INFINITY), near_fronts);
             // The first term is the leading waves, which are much of any engine's log.
-            let (variance, corner) = if index == 0 {
-                ((-0.6, 0.6), ((2.0 * term.count as f64).ln(), 0.7))
-            } else {
-                ((-2.0, 3.0), (2.5, 1.0))
+            let (variance, corner) = match term.motion {
+                // Nothing in time tells a lingering pattern from its aliases, so it is held to the longest waves
+                // that could be it.
+                Motion::Lingers if point[index * VARIABLES + 2] > self.resolved.ln() => {
+                    ((-2.0, 3.0), (self.resolved.ln(), 0.02))
+                }
+                Motion::Lingers => ((-2.0, 3.0), (self.resolved.ln(), 2.0)),
+                _ if index == 0 => ((-0.6, 0.6), ((2.0 * term.count as f64).ln(), 0.7)),
+                _ => ((-2.0, 3.0), (2.5, 1.0)),
             };
             [
                 speed,

@@ -43,8 +43,8 @@ struct Traits {
     steadiness: f64,
     /// The share of the wandering that is each wave's own.
     independence: f64,
-    /// The share of the profile's unseen straying that is real.
-    straying: f64,
+    /// Multiplies the profile's doubt.
+    doubt: f64,
     /// The standard deviation of a wave's amplitude.
     breathing: f64,
     /// Multiply samples of the waves' own terms, and of the other terms.
@@ -67,7 +67,7 @@ impl Traits {
             wander: log_uniform(rng, 0.03, 3.0),
             steadiness: log_uniform(rng, 0.2, 20.0),
             independence: rng.random(),
-            straying: rng.random::<f64>().powi(2),
+            doubt: rng.random_range(0.0..1.3),
             breathing: log_uniform(rng, 0.01, 0.25),
             leftover: rng.random::<f64>().powi(2) * 0.6,
             rest_scale: rng.random::<f64>().sqrt() * 1.15,
@@ -135,11 +135,12 @@ impl Train {
 
         // The position's variance over one horizon is shared between the family and each wave.
         let (horizon, wavelength) = (setting.horizon as f64, TAU / count);
-        let drift = (traits.wander * blueprint.diffusion * horizon).sqrt();
+        let (speed, doubt) = (TAU * kind.frequency, traits.doubt * profile.doubt);
+        let drift = (traits.wander * blueprint.diffusion * horizon)
+            .sqrt()
+            .max(doubt * speed.abs() * horizon);
         let memory = traits.steadiness * horizon;
-        let straying = (profile.straying * rng.random_range(0.5..1.3))
-            .max(traits.straying * profile.unseen_straying)
-            .clamp(1e-3, 0.2);
+        let straying = (profile.straying * rng.random_range(0.5..1.3)).max(doubt).clamp(1e-3, 0.2);
         let own_drift = (drift * traits.independence.sqrt()).max(1e-9) / wavelength;
         let own_memory = horizon * (straying / own_drift).clamp(0.3, 1e3);
         let mut wave = |_| Wave {
@@ -151,7 +152,7 @@ impl Train {
         Self {
             waves: (0..kind.count).map(&mut wave).collect(),
             table: table.collect(),
-            speed: TAU * kind.frequency,
+            speed,
             position: rng.random_range(0.0..TAU),
             pace: Meander::new(memory, rng),
             pace_spread: drift * (1.0 - traits.independence + 0.1).sqrt() / horizon

@@ -23,8 +23,9 @@ pub(super) struct Profile {
     pub shape: Array1<f64>,
     /// How far a wave strays from even spacing: a standard deviation, in wavelengths.
     pub straying: f64,
-    /// How much further they may stray unseen: a short log shows each only a few times.
-    pub unseen_straying: f64,
+    /// A short log shows each wave only a few times. The speeds may then be off by this share, and
+    /// the spacing by this many wavelengths.
+    pub doubt: f64,
     /// The share of the log in which the family is there at all.
     pub presence: f64,
 }
@@ -83,9 +84,8 @@ impl Profile {
             straying: (0.5 * gaps.map(|gap| gap * gap).sum::<f64>()
                 / (snapshots.len() * family.count) as f64)
                 .sqrt(),
-            unseen_straying: (0.5
-                / (log.rows() as f64 * family.frequency.abs() * family.count as f64))
-                .min(0.12),
+            doubt: (0.4 / (log.rows() as f64 * family.frequency.abs() * family.count as f64))
+                .min(0.15),
             presence: snapshots.len() as f64 / total as f64,
             shape,
         }

@@ -203,12 +203,12 @@ fn best_weights(trials: &[Trial]) -> [f64; 3] {
     /// little toward trusting the networks.
     const TRUST: [f64; 3] = [1.0, 0.0, 0.0];
     const PULL: f64 = 0.2;
-    /// The simple answers get a say only if the networks' squared error is above this share of theirs.
-    const CLOSE: f64 = 0.8;
     let squares = |weights| trials.iter().map(|trial| trial.error(weights).powi(2)).sum::<f64>();
-    let is_close = squares(TRUST) > CLOSE * squares([0.0, 1.0, 0.0]).min(squares([0.0, 0.0, 1.0]));
+    // The simple answers get a say only where they are ahead.
+    let is_behind = squares(TRUST).min(squares([0.0; 3]))
+        > squares([0.0, 1.0, 0.0]).min(squares([0.0, 0.0, 1.0]));
     let mut weights = TRUST;
-    for adviser in (0..if is_close { 3 } else { 1 }).cycle().take(30) {
+    for adviser in (0..if is_behind { 3 } else { 1 }).cycle().take(30) {
         let (slope, curvature) = trials.iter().fold((0.0, 1e-12), |(slope, curvature), trial| {
             (
                 slope + trial.error(weights) * trial.moves[adviser],
