@@ -4,7 +4,7 @@ PROGRAM = $(CARGO_TARGET_DIR)/release/cheap2rich
 VENV = $(CARGO_TARGET_DIR)/venv
 export CARGO_TARGET_DIR
 
-.PHONY: demo build test lint bench peers
+.PHONY: demo build test lint bench peers gpu-report
 
 demo: build
 	$(PROGRAM) demo
@@ -29,10 +29,18 @@ lint: $(VENV)/ready
 
 bench:
 	@sh scripts/setup.sh
-	cargo bench --locked --bench '*'
+	cargo bench --locked --bench solver --bench inference --bench reconstruction
 
 peers: build $(VENV)/ready
 	$(VENV)/bin/python benches/peers/solver.py $(PROGRAM)
+
+# The shaders against the CPU reference on this machine's best adapter, then their speed beside JAX.
+# JAX_EXTRA=cuda12 gives the peer the same card.
+gpu-report: build $(VENV)/ready
+	$(if $(JAX_EXTRA),$(VENV)/bin/pip install --quiet 'jax[$(JAX_EXTRA)]')
+	$(PROGRAM) devices
+	cargo test --release --locked --lib --test it -- ops:: gpu scheme:: solver:: device
+	$(VENV)/bin/python benches/peers/solver.py $(PROGRAM) --device gpu $(PEER_OPTIONS)
 
 $(VENV)/ready: benches/peers/requirements.txt
 	python3 -m venv $(VENV)
