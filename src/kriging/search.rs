@@ -44,7 +44,7 @@ pub(crate) fn fit(log: &TrainingLog, cells: usize, hints: Hints) -> (Process, Fi
         front_speed: None,
     };
     let (start, rivals) = search.leading_waves(hints);
-    let mut process = search.grow(start);
+    let mut process = search.reconsider(search.grow(start));
     if log.gap_share() > 0.0 {
         search.likelihood = Likelihood::new(log, &imputed(log, &process), top);
         process = search.refine(&process, POLISH).0;
@@ -169,7 +169,7 @@ impl Search<'_> {
     }
 
     /// Adds terms while they pay.
-    fn grow(&self, (mut process, mut loss): (Process, f64)) -> Process {
+    fn grow(&self, (mut process, mut loss): (Process, f64)) -> (Process, f64) {
         let readings =
             self.rows() * (self.likelihood.segments * self.likelihood.angles.len()) as f64;
         while process.terms.len() < MAX_TERMS {
@@ -199,7 +199,24 @@ impl Search<'_> {
         }
         let first = process.terms[0];
         process.terms.retain(|term| *term == first || term.variance > NEGLIGIBLE);
-        process
+        (process, loss)
+    }
+
+    /// A pattern that seemed to linger may prove to drift slowly, once other terms explain the rest.
+    fn reconsider(&self, (process, loss): (Process, f64)) -> Process {
+        let first = process.terms[0];
+        if first.motion != Motion::Lingers || process.terms.len() <= 2 {
+            return process;
+        }
+        let drifting = |way: f64| {
+            let term = Term {
+                corner: first.corner,
+                ..self.drift(way * 0.3 / self.rows(), first.variance, self.rows())
+            };
+            Process { terms: [&[term], &process.terms[1..]].concat(), ..process.clone() }
+        };
+        let (rival, rivals_loss) = self.best_of([-1.0, 1.0].map(drifting).into(), 2).remove(0);
+        if rivals_loss < loss { rival } else { process }
     }
 
     /// If the sensors cannot tell `term` from more of the leading waves, the speed that those would have.
