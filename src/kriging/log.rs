@@ -1,6 +1,9 @@
 //! The bounded part of a sensor log that training looks at.
 
 use ndarray::{Array2, ArrayView2, s};
+use rayon::prelude::*;
+
+use super::{Filter, GainCache, Process};
 
 /// The readings in one segment of the likelihood. Few sensors need long segments, and can afford them.
 const SEGMENT_READINGS: usize = 8192;
@@ -91,6 +94,37 @@ impl TrainingLog {
             column.mapv_inplace(|value| if value.is_nan() { 0.0 } else { value });
         }
         stretches
+    }
+
+    /// The stretches, with each gap filled by the process's estimate.
+    pub(super) fn imputed(&self, process: &Process) -> Vec<Array2<f64>> {
+        const LOOK_AHEAD: usize = 3;
+        let gains = GainCache::new(process, &self.angles);
+        let fill = |stretch: &Array2<f64>| {
+            let (mut filter, mut filled) =
+                (Filter::new(&gains, &self.live, LOOK_AHEAD), stretch.clone());
+            for row in 0..stretch.nrows() + LOOK_AHEAD {
+                filter.push(&if row < stretch.nrows() {
+                    stretch.row(row).to_vec()
+                } else {
+                    vec![f64::NAN; self.angles.len()]
+                });
+                if let Some(row) = row
+                    .checked_sub(LOOK_AHEAD)
+                    .filter(|&row| stretch.row(row).iter().any(|value| value.is_nan()))
+                {
+                    let estimate = gains.at_sensors(&filter.state(LOOK_AHEAD));
+                    filled
+                        .row_mut(row)
+                        .iter_mut()
+                        .zip(estimate)
+                        .filter(|(value, _)| value.is_nan())
+                        .for_each(|(value, guess)| *value = guess);
+                }
+            }
+            filled
+        };
+        self.stretches.par_iter().map(fill).collect()
     }
 
     /// An upper bound on the standard deviation of the sensors' noise. Third differences remove what
