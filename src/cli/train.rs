@@ -163,7 +163,10 @@ pub fn describe(report: &twin::Report, interval: Option<f64>) -> String {
     let findings = &report.findings;
     let period = |frequency: f64| {
         let rate = interval.map(|interval| {
-            format!(" ({} per unit of the log's time)", figure(frequency.abs() / interval))
+            format!(
+                " ({} per second, or per unit of a time without one)",
+                figure(frequency.abs() / interval)
+            )
         });
         format!("every {} rows{}", figure(frequency.abs().recip()), rate.unwrap_or_default())
     };

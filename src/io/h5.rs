@@ -77,7 +77,7 @@ pub(super) fn read(path: &Path, name: Option<&str>) -> Fallible<Table> {
         times: axis("time", rows),
         angles: axis(if name == "sensors" { "sensor_angle" } else { "angle" }, columns)
             .filter(|_| is_ours),
-        names: None,
+        names: Vec::new(),
         units: text(&dataset, "units"),
         frame: [ReferenceFrame::Wall, ReferenceFrame::Waves]
             .into_iter()

@@ -36,7 +36,10 @@ pub fn read_params(path: &Path, mut params: Params) -> Result<Params> {
 /// The columns of a text table with a run on each row, and parameters' names as its header.
 pub fn read_cases(path: &Path) -> Result<Vec<Axis>> {
     let table = Source::new(path).read()?;
-    let names = table.names.ok_or_else(|| {
+    let is_names =
+        |line: &&Vec<String>| line.iter().all(|name| Params::canonical_name(name).is_ok());
+    let names = table.names.iter().find(is_names).or(table.names.last());
+    let names = names.ok_or_else(|| {
         Error::file(path, "it needs a header that names a parameter for each column")
     })?;
     let column = |(name, values): (&String, ndarray::ArrayView1<f64>)| {

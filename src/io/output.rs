@@ -37,7 +37,15 @@ impl Output {
         if output.path.exists() && !output.path.is_file() {
             return Err(output.error("it exists and is not a plain file"));
         }
-        output.stage()?;
+        // A job that was killed while it wrote here has left its staged file.
+        let (probe, prefix) = (output.stage()?, output.staging_prefix());
+        for entry in
+            probe.path().parent().into_iter().flat_map(std::fs::read_dir).flatten().flatten()
+        {
+            if entry.file_name().to_string_lossy().starts_with(&prefix) {
+                let _ = std::fs::remove_file(entry.path());
+            }
+        }
         Ok(output)
     }
 
@@ -111,10 +119,20 @@ impl Output {
         let suffix = format!(".{}", self.path.extension().unwrap_or_default().to_string_lossy());
         // Created as any other file is, so that it gets the user's usual permissions.
         let staged = tempfile::Builder::new()
-            .prefix(Self::STAGING_PREFIX)
+            .prefix(&self.staging_prefix())
             .suffix(&suffix)
             .make_in(folder, |path| File::create_new(path));
         staged.map_err(|cause| self.error(format!("cannot write there: {}", cause.kind())))
+    }
+
+    /// The same for each file staged for this destination, and short whatever its name.
+    fn staging_prefix(&self) -> String {
+        let destination = self.destination();
+        format!(
+            "{}{:08x}-",
+            Self::STAGING_PREFIX,
+            crc32fast::hash(destination.file_name().unwrap_or_default().as_encoded_bytes())
+        )
     }
 
     pub(super) fn commit(&self, staged: NamedTempFile) -> Result<()> {

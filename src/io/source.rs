@@ -18,8 +18,8 @@ pub(super) struct Table {
     pub times: Option<Vec<f64>>,
     /// Each column's angle in degrees.
     pub angles: Option<Vec<f64>>,
-    /// Each column's name, from the last line of a text table's header.
-    pub names: Option<Vec<String>>,
+    /// Each line of a text table's header, with a word for each column.
+    pub names: Vec<Vec<String>>,
     pub units: Option<String>,
     pub frame: Option<ReferenceFrame>,
 }
@@ -80,6 +80,7 @@ impl Source {
     /// Reads a `[time, sensor]` array. `angles` may be left out where the file records them.
     pub fn read_sensors(&self, angles: Option<&Angles>) -> Result<Sensors> {
         let Table { values, times, angles: recorded, units, frame, .. } = self.read()?;
+        times.as_deref().map_or(Ok(()), check_even).map_err(|cause| self.error(cause))?;
         let angles = match (angles, &recorded) {
             (Some(given), _) => given.clone(),
             (None, Some(recorded)) => {
@@ -108,6 +109,9 @@ impl Source {
 
     pub(super) fn read(&self) -> Result<Table> {
         let read = || -> Fallible<Table> {
+            if !self.path.metadata()?.is_file() {
+                return Err("it is not a plain file; a pipe must be saved to one first".into());
+            }
             let mut magic = Vec::new();
             std::fs::File::open(&self.path)?.take(8).read_to_end(&mut magic)?;
             let table = match (&magic[..], &self.name) {
@@ -139,4 +143,17 @@ impl Source {
 fn same_angles(a: &[f64], b: &[f64]) -> bool {
     a.len() == b.len()
         && a.iter().zip(b).all(|(a, b)| ((a - b + 180.0).rem_euclid(360.0) - 180.0).abs() < 0.01)
+}
+
+/// Times may be rounded, but a step half as long again as the mean is a missing row.
+pub(super) fn check_even(times: &[f64]) -> Fallible {
+    if let Some(row) = times.iter().position(|time| !time.is_finite()) {
+        return Err(format!("row {row}, counted from 0, has no time").into());
+    }
+    let steps = || times.windows(2).map(|pair| pair[1] - pair[0]);
+    let mean = steps().sum::<f64>() / steps().len() as f64;
+    match steps().enumerate().find(|(_, step)| mean <= 0.0 || (step - mean).abs() > 0.5 * mean) {
+        Some((row, step)) => Err(format!("its rows are unevenly spaced in time: the step after row {row} is {step}, and the mean is {mean}; resample it first").into()),
+        None => Ok(()),
+    }
 }

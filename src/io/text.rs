@@ -7,7 +7,7 @@ use encoding_rs_io::DecodeReaderBytesBuilder;
 use ndarray::{Array2, Axis};
 
 use super::Fallible;
-use super::source::Table;
+use super::source::{Table, check_even};
 
 /// The lines from which the separator and the number of columns are told.
 const SAMPLE_LINES: usize = 200;
@@ -23,16 +23,46 @@ pub(super) fn read(text: Text) -> Fallible<Table> {
     let width =
         usual_width(text, separator).ok_or("it is not HDF5, .npy or a text table of numbers")?;
 
-    let mut headers = Vec::new();
-    let mut clock_column = None;
-    let mut values = Vec::new();
-    let mut marks = DecimalMarks::default();
-    for_each_line(text, separator, usize::MAX, |line, cells| {
-        if values.is_empty() && is_heading(cells, width) {
+    let mut body = Body { width, words: vec![None; width], ..Body::default() };
+    for_each_line(text, separator, usize::MAX, |line, cells| body.take(line, cells))?;
+    if separator == b',' && body.marks.comma && !body.marks.unlike_thousands {
+        return Err("its quoted commas may mark decimals or thousands; save it without thousands separators".into());
+    }
+    body.finish()
+}
+
+/// A table as its lines arrive.
+#[derive(Default)]
+struct Body {
+    width: usize,
+    headers: Vec<StringRecord>,
+    clock_column: Option<usize>,
+    values: Vec<f64>,
+    marks: DecimalMarks,
+    /// For each column, the complaint about its first word. A column of words alone is a label.
+    words: Vec<Option<String>>,
+    /// Lines of separators alone since the last data, and the first such line that data followed.
+    blanks: Vec<u64>,
+    inner_blank: Option<u64>,
+    has_empty_cells: bool,
+}
+
+impl Body {
+    fn take(&mut self, line: u64, cells: &StringRecord) -> Fallible {
+        let width = self.width;
+        if filled_width(cells) == 0 {
+            // With a time column, a row without readings would still have its time.
+            let may_be_a_dropout = !self.values.is_empty()
+                && cells.len() >= width.max(2)
+                && self.clock_column.is_none();
+            self.blanks.extend(may_be_a_dropout.then_some(line));
+            return Ok(());
+        }
+        if self.values.is_empty() && is_heading(cells, width, !self.headers.is_empty()) {
             if cells.len() >= width {
-                clock_column =
-                    clock_column.or(cells.iter().position(|name| time_unit(name).is_some()));
-                headers.push(cells.clone());
+                self.clock_column =
+                    self.clock_column.or(cells.iter().position(|name| time_unit(name).is_some()));
+                self.headers.push(cells.clone());
             }
             return Ok(());
         }
@@ -43,21 +73,48 @@ pub(super) fn read(text: Text) -> Fallible<Table> {
             )
             .into());
         }
+        self.inner_blank = self.inner_blank.or(self.blanks.first().copied());
+        self.values.extend(std::iter::repeat_n(f64::NAN, width * self.blanks.drain(..).len()));
         for (column, cell) in cells.iter().take(width).enumerate() {
-            let value = number(cell).or((clock_column == Some(column)).then_some(f64::NAN));
-            values.push(value.ok_or_else(|| {
-                format!("line {line}, column {}: {cell:?} is not a number", column + 1)
-            })?);
-            if separator != b',' && clock_column != Some(column) {
-                marks.note(cell, line)?;
+            let value = number(cell);
+            self.values.push(value.unwrap_or(f64::NAN));
+            self.has_empty_cells |= cell.is_empty();
+            let complaint =
+                || format!("line {line}, column {}: {cell:?} is not a number", column + 1);
+            match value {
+                _ if self.clock_column == Some(column) => {}
+                Some(_) => self.marks.note(cell, line)?,
+                None if cell.starts_with(char::is_alphabetic) => {
+                    self.words[column] = self.words[column].take().or_else(|| Some(complaint()))
+                }
+                None => return Err(complaint().into()),
             }
         }
         Ok(())
-    })?;
-    drop_labels(Array2::from_shape_vec((values.len() / width, width), values)?, &headers)
+    }
+
+    fn finish(self) -> Fallible<Table> {
+        let values =
+            Array2::from_shape_vec((self.values.len() / self.width, self.width), self.values)?;
+        if let Some(line) = self.inner_blank.filter(|_| !self.has_empty_cells) {
+            return Err(format!("line {line} is empty, and may be a spacer or a row of missing readings; delete it, or fill it with NaN").into());
+        }
+        let mut is_label = Vec::new();
+        for ((index, column), complaint) in values.columns().into_iter().enumerate().zip(self.words)
+        {
+            let has_no_numbers = column.iter().all(|value| value.is_nan());
+            let is_unnamed = !self.headers.is_empty()
+                && self.headers.iter().all(|header| header[index].is_empty());
+            is_label.push(has_no_numbers && (complaint.is_some() || is_unnamed));
+            if let Some(complaint) = complaint.filter(|_| !has_no_numbers) {
+                return Err(complaint.into());
+            }
+        }
+        drop_labels(values, &self.headers, &is_label)
+    }
 }
 
-/// Calls `visit` with the number and the trimmed cells of each line that holds anything.
+/// Calls `visit` with the number and the trimmed cells of each line but blank ones and comments.
 fn for_each_line(
     text: Text,
     separator: u8,
@@ -87,7 +144,7 @@ fn for_each_line(
         if names_the_clock {
             cells = cells.iter().map(|cell| cell.trim_start_matches(['#', '%', ' '])).collect();
         }
-        if filled_width(&cells) > 0 && is_comment == names_the_clock {
+        if !cells.is_empty() && is_comment == names_the_clock {
             visit(raw.position().map_or(0, csv::Position::line), &cells)?;
             visited += 1;
         }
@@ -133,12 +190,13 @@ fn count_numbers(cells: &StringRecord) -> usize {
 }
 
 /// Whether a line above the data is a title, a header or a line of units.
-fn is_heading(cells: &StringRecord, width: usize) -> bool {
+fn is_heading(cells: &StringRecord, width: usize, is_below_header: bool) -> bool {
     let words = cells.iter().filter(|cell| number(cell).is_none()).count();
     let numbers = count_numbers(cells);
     let first = &cells[0];
     // pandas names unnamed columns 0, 1, 2, …, after an empty name for its index.
-    let numbered = width > 2
+    let numbered = !is_below_header
+        && width > 1
         && cells
             .iter()
             .skip(usize::from(first.is_empty()))
@@ -147,18 +205,21 @@ fn is_heading(cells: &StringRecord, width: usize) -> bool {
     let is_stamp = first.starts_with(|c: char| c.is_ascii_digit()) && first.contains(':');
     let labelled =
         number(first).is_none() && (filled_width(cells) < width || time_unit(first).is_some());
-    numbered
-        || labelled
-        || (numbers == 1 && cells.len() == 1 && width > 1)
-        || (words > 0 && words >= numbers && !is_stamp)
+    let is_title = numbers == 1 && cells.len() == 1 && width > 1;
+    let is_units = numbers == 0 && (words > 0 || cells.iter().any(|cell| cell == "-"));
+    let is_wordy = words > 0 && words >= numbers && !is_stamp && !is_below_header;
+    numbered || labelled || is_title || is_units || is_wordy
 }
 
 /// A cell's value; NaN for a gap.
 fn number(cell: &str) -> Option<f64> {
     cell.parse().ok().or_else(|| {
-        let is_gap = ["", "na", "n/a", "#n/a", "null", "none", "-"]
-            .iter()
-            .any(|gap| cell.eq_ignore_ascii_case(gap));
+        // Spreadsheets write their errors as #DIV/0!, #NAME? and the like.
+        let is_error = cell.starts_with('#') && cell.ends_with(['!', '?']) && !cell.contains(' ');
+        let is_gap = is_error
+            || ["", "na", "n/a", "#n/a", "null", "none", "-"]
+                .iter()
+                .any(|gap| cell.eq_ignore_ascii_case(gap));
         if is_gap {
             Some(f64::NAN)
         } else {
@@ -172,12 +233,17 @@ fn number(cell: &str) -> Option<f64> {
 struct DecimalMarks {
     point: bool,
     comma: bool,
+    /// Whether some comma is not followed by exactly three digits.
+    unlike_thousands: bool,
 }
 
 impl DecimalMarks {
     fn note(&mut self, cell: &str, line: u64) -> Fallible {
         self.point |= cell.contains('.');
-        self.comma |= cell.contains(',');
+        if let Some((_, after)) = cell.split_once(',') {
+            self.comma = true;
+            self.unlike_thousands |= after.len() != 3;
+        }
         if self.point && self.comma {
             return Err(format!("line {line}: {cell:?} is ambiguous, because the table has both points and commas in its numbers").into());
         }
@@ -192,21 +258,26 @@ fn time_unit(name: &str) -> Option<f64> {
     let (first, unit) = (words.next()?, words.next_back());
     let seconds = match unit {
         None | Some("s" | "sec" | "seconds") => Some(1.0),
-        Some("ms") => Some(1e-3),
-        Some("us" | "µs" | "μs") => Some(1e-6),
+        Some("min") => Some(60.0),
+        Some("ms" | "msec") => Some(1e-3),
+        Some("us" | "usec" | "µs" | "μs") => Some(1e-6),
         Some("ns") => Some(1e-9),
         Some(_) => None,
     };
     match first {
         "time" | "timestamp" | "seconds" => seconds.or(Some(1.0)),
-        // "T (K)" and "T 1" are thermometers.
-        "t" => seconds,
+        // "T (K)", "T 1" and "T min" are thermometers.
+        "t" => seconds.filter(|&seconds| seconds <= 1.0),
         _ => None,
     }
 }
 
 /// Takes out the columns that label the rows.
-fn drop_labels(values: Array2<f64>, headers: &[StringRecord]) -> Fallible<Table> {
+fn drop_labels(
+    values: Array2<f64>,
+    headers: &[StringRecord],
+    is_label: &[bool],
+) -> Fallible<Table> {
     let mut times = None;
     let mut kept = Vec::new();
     for (index, column) in values.columns().into_iter().enumerate() {
@@ -218,12 +289,16 @@ fn drop_labels(values: Array2<f64>, headers: &[StringRecord]) -> Fallible<Table>
         let is_index_name = |name: String| {
             ["", "index", "row", "sample", "n", "unnamed: 0"].contains(&name.as_str())
         };
+        let is_index =
+            || index == 0 && names().any(is_index_name) && steps().all(|step| step == 1.0);
         if let Some(seconds) = unit {
-            if column.iter().all(|time| time.is_finite()) {
-                check_even(&steps().collect::<Vec<_>>())?;
-                times = Some(column.iter().map(|time| time * seconds).collect());
+            // Dates and clock times are not read.
+            if column.iter().any(|time| time.is_finite()) {
+                let found: Vec<_> = column.iter().map(|time| time * seconds).collect();
+                check_even(&found)?;
+                times = Some(found);
             }
-        } else if !(index == 0 && names().any(is_index_name) && steps().all(|step| step == 1.0)) {
+        } else if !is_label[index] && !is_index() {
             kept.push(index);
         }
     }
@@ -232,21 +307,11 @@ fn drop_labels(values: Array2<f64>, headers: &[StringRecord]) -> Fallible<Table>
     } else {
         values.select(Axis(1), &kept).as_standard_layout().into_owned()
     };
-    let names =
-        headers.last().map(|header| kept.iter().map(|&index| header[index].to_owned()).collect());
+    let names = headers
+        .iter()
+        .map(|header| kept.iter().map(|&index| header[index].to_owned()).collect())
+        .collect();
     Ok(Table { values, times, names, ..Table::default() })
-}
-
-/// Times may be rounded, but a step half as long again as the mean is a missing row.
-fn check_even(steps: &[f64]) -> Fallible {
-    let mean = steps.iter().sum::<f64>() / steps.len() as f64;
-    match steps.iter().position(|step| mean <= 0.0 || (step - mean).abs() > 0.5 * mean) {
-        Some(row) => Err(format!(
-            "its rows are unevenly spaced in time: the step after row {row} is {}, and the mean is {mean}; resample it first",
-            steps[row]
-        ).into()),
-        None => Ok(()),
-    }
 }
 
 #[cfg(test)]
@@ -272,6 +337,7 @@ mod tests {
             "\"a\",\"Time (ms)\",\"b\",\"c\"\n\"1.5\",0.1,2,-300\n4,0.2,5.25,6\n",
             "# time,a,b,c\n0,1.5,2,-300\n1,4,5.25,6\n",
             "time,0,120,240\n0,1.5,2,-300\n1,4,5.25,6\n",
+            "a,b,,c,note\n-,-,,-,-\n1.5,2,,-300,fine\n4,5.25,,6,checked\n",
             "Timestamp,a,b,c\n2024-05-01 10:00:00,1.5,2,-300\n2024-05-01 10:00:01,4,5.25,6\n",
         ] {
             let table = parse(text.as_bytes()).unwrap_or_else(|error| panic!("{text:?}: {error}"));
@@ -287,6 +353,15 @@ mod tests {
     }
 
     #[test]
+    fn a_row_of_gaps_keeps_its_place_in_time() {
+        let table = parse(b"0,1\n1.5,\n,\n#DIV/0!,3\n,\n").unwrap();
+        assert_eq!(
+            table.values.mapv(f64::is_nan),
+            array![[false, true], [true, true], [true, false]]
+        );
+    }
+
+    #[test]
     fn faults_are_named_with_their_line() {
         for (text, cause) in [
             ("1,2,3\n4,5\n6,7,8\n", "line 2 has 2 columns"),
@@ -295,6 +370,9 @@ mod tests {
             ("a,b\n1,2\n3,oops\n", "line 3, column 2"),
             ("1.5;1,200\n2.5;1,300\n", "ambiguous"),
             ("time,a\n0,1\n1,1\n2,1\n9,1\n", "unevenly spaced"),
+            ("1,2\n,\n3,4\n", "spacer or a row of missing"),
+            ("a,b\n\"1,234\",987\n", "thousands"),
+            ("time,a\n0,1\n,1\n2,1\n", "no time"),
             ("just words\n", "not HDF5"),
         ] {
             let message = parse(text.as_bytes()).unwrap_err().to_string();

@@ -8,7 +8,20 @@ use crate::error::{Error, Result, ensure};
 use crate::ring::Angles;
 
 /// While one of these varies, the runs' saved rows or cells would not line up.
-const AXES_OF_FIELDS: [&str; 6] = ["cells", "frames", "t_end", "save_from", "save_until", "dt"];
+const AXES_OF_FIELDS: [&str; 7] =
+    ["cells", "length", "frames", "t_end", "save_from", "save_until", "dt"];
+
+/// These act only while an engine starts, so a running one cannot be ramped along them.
+const START_UP: [&str; 8] = [
+    "seed",
+    "perturbation",
+    "start_periods",
+    "on_time",
+    "spark_rate",
+    "spark_width",
+    "spark_start",
+    "spark_end",
+];
 
 /// What a sweep is to do.
 #[derive(Clone, Debug, Default, PartialEq, serde::Serialize, serde::Deserialize)]
@@ -70,7 +83,8 @@ impl TryFrom<Plan> for Sweep {
             sweep.axes().all(|axis| !axis.values.is_empty()),
             "a varied parameter has no values"
         );
-        ensure!(!ramp || !grid.is_empty(), "a ramp needs a parameter to vary");
+        let can_ramp = grid.last().is_some_and(|axis| !START_UP.contains(&axis.name.as_str()));
+        ensure!(!ramp || can_ramp, "a ramp needs a last varied parameter that acts after start-up");
         ensure!(
             refine.is_none_or(|factor| (2..=64).contains(&factor)),
             "the grid can be refined by a factor from 2 to 64"

@@ -1,7 +1,7 @@
 //! The Kalman filter, with a smoother over its last few rows.
 
 use std::collections::VecDeque;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use faer::linalg::solvers::Solve;
 use faer::{Col, ColRef, Mat};
@@ -12,8 +12,10 @@ use super::{Mode, Process};
 use crate::ring::RingFft;
 
 /// A sensor counts as dead after this many missing readings in a row, and gets gains without it.
-/// Those are costly, so a filter's patience grows with each change.
+/// Those are costly, so a filter's patience grows each time that it pays for them, and wears off by a
+/// row in every `FORGETTING` rows.
 const PATIENCE: usize = 16;
+const FORGETTING: usize = 256;
 const CACHED_GAINS: usize = 8;
 
 /// A process as some sensors see it. Filters share it, and the gains that it has worked out.
@@ -43,13 +45,16 @@ impl GainCache {
         }
     }
 
+    fn known(&self) -> MutexGuard<'_, VecDeque<Arc<Gains>>> {
+        self.known.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
     fn gains(&self, live: &[bool]) -> Arc<Gains> {
-        let known = || self.known.lock().unwrap_or_else(PoisonError::into_inner);
-        if let Some(gains) = known().iter().find(|gains| gains.live == live) {
+        if let Some(gains) = self.known().iter().find(|gains| gains.live == live) {
             return gains.clone();
         }
         let gains = Arc::new(Gains::new(&self.modes, self.sensors.as_ref(), self.noise, live));
-        let mut known = known();
+        let mut known = self.known();
         known.push_front(gains.clone());
         known.truncate(CACHED_GAINS);
         gains
@@ -167,6 +172,10 @@ pub(crate) struct Filter<C> {
     /// For each sensor, the rows since its last reading.
     silences: Vec<usize>,
     patience: usize,
+    /// The last few sets of live sensors, whose gains are likely to be cached still.
+    seen: VecDeque<Vec<bool>>,
+    /// Rows since the filter last had nothing to go on.
+    age: usize,
     /// Newest first.
     history: VecDeque<Update>,
     memory: usize,
@@ -181,6 +190,8 @@ impl<C: std::ops::Deref<Target = GainCache>> Filter<C> {
             cache,
             silences,
             patience: PATIENCE,
+            seen: [live.to_vec()].into(),
+            age: 0,
             history: VecDeque::new(),
             memory,
         }
@@ -200,10 +211,13 @@ impl<C: std::ops::Deref<Target = GainCache>> Filter<C> {
         self.notice_deaths(readings);
         let cache = &*self.cache;
         let size = cache.sensors.nrows();
-        let (index, mut state) = self
-            .history
-            .front()
-            .map_or_else(|| (0, Col::zeros(size)), |last| (last.index + 1, last.state.clone()));
+        let mut state =
+            self.history.front().map_or_else(|| Col::zeros(size), |last| last.state.clone());
+        let index = self.age;
+        self.age = if self.gains.live.contains(&true) { index + 1 } else { 0 };
+        if self.age % FORGETTING == FORGETTING - 1 {
+            self.patience = (self.patience - 1).max(PATIENCE);
+        }
         cache.carry(&mut state, false);
         let predicted = cache.parts_at_sensors(slice_mut(&mut state));
         let innovations = Col::from_fn(readings.len(), |i| {
@@ -241,7 +255,11 @@ impl<C: std::ops::Deref<Target = GainCache>> Filter<C> {
         };
         if (0..readings.len()).any(|sensor| is_live(sensor) != self.gains.live[sensor]) {
             self.gains = self.cache.gains(&Vec::from_iter((0..readings.len()).map(is_live)));
-            self.patience += self.patience / 2;
+            if !self.seen.contains(&self.gains.live) {
+                self.patience += self.patience / 2;
+                self.seen.push_front(self.gains.live.clone());
+                self.seen.truncate(CACHED_GAINS);
+            }
         }
     }
 

@@ -5,17 +5,65 @@ use ndarray::{Array2, Axis};
 use super::{Weights, paper, twin};
 use crate::device::Device;
 use crate::error::{Result, ensure, invalid};
-use crate::ring::{Angles, Field, Sensors};
+use crate::ring::{Angles, Field, ReferenceFrame, Sensors};
 
 /// Everything about a model but its networks' weights.
 #[derive(Clone, Debug, PartialEq, serde::Serialize, serde::Deserialize)]
 pub(crate) struct Description {
-    pub(super) angles: Angles,
-    pub(super) cells: usize,
-    pub(super) seed: u64,
-    pub(super) trained_on: String,
+    angles: Angles,
+    cells: usize,
+    seed: u64,
+    trained_on: String,
+    /// What the training log said of itself.
+    interval: Option<f64>,
+    units: Option<String>,
+    frame: Option<ReferenceFrame>,
     #[serde(flatten)]
-    pub(super) recipe: Recipe,
+    recipe: Recipe,
+}
+
+impl Description {
+    pub(super) fn new(
+        sensors: &Sensors,
+        cells: usize,
+        seed: u64,
+        device: &Device,
+        recipe: Recipe,
+    ) -> Self {
+        let (angles, trained_on) = (sensors.angles().clone(), device.to_string());
+        Self {
+            angles,
+            cells,
+            seed,
+            trained_on,
+            interval: sensors.interval(),
+            units: sensors.units.clone(),
+            frame: sensors.frame,
+            recipe,
+        }
+    }
+
+    /// Fails if a log is known to differ in kind from the training log.
+    fn check_fits(&self, sensors: &Sensors) -> Result<()> {
+        let (theirs, ours) = (sensors.angles().degrees(), self.angles.degrees());
+        let same = theirs.len() == ours.len()
+            && theirs.iter().zip(ours).all(|(a, b)| (a - b).abs() < 1e-6);
+        ensure!(same, "the log's sensors are not at the angles that the model was trained for");
+        if let Some((theirs, ours)) = sensors.interval().zip(self.interval) {
+            ensure!(
+                (theirs / ours - 1.0).abs() < 0.02,
+                "the log's rows are {theirs} apart in time, but the model was trained on rows {ours} apart"
+            );
+        }
+        if let Some((theirs, ours)) = sensors.units.as_ref().zip(self.units.as_ref()) {
+            ensure!(theirs == ours, "the log is in {theirs}, but the model was trained on {ours}");
+        }
+        ensure!(
+            sensors.frame.zip(self.frame).is_none_or(|(theirs, ours)| theirs == ours),
+            "the log is not in the frame that the model was trained in"
+        );
+        Ok(())
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, serde::Serialize, serde::Deserialize)]
@@ -145,10 +193,7 @@ impl Model {
         device: &Device,
         mut sink: impl FnMut(Reconstruction) -> Result<()>,
     ) -> Result<()> {
-        let (theirs, ours) = (sensors.angles().degrees(), self.angles().degrees());
-        let same = theirs.len() == ours.len()
-            && theirs.iter().zip(ours).all(|(a, b)| (a - b).abs() < 1e-6);
-        ensure!(same, "the log's sensors are not at the angles that the model was trained for");
+        self.description.check_fits(sensors)?;
         ensure!(sensors.rows() > 0, "the sensor log has no rows");
         let mut done = 0;
         let mut deliver = |block: Block| {

@@ -129,6 +129,9 @@ fn the_default_recipe_says_what_it_found_and_is_scored_beside_its_baselines() {
         );
     }
     assert!(scores["coverage"].is_f64());
+    shell.json("simulate --set s=0.05 --set save_from=150 --set frames=99 --out slow.h5");
+    shell.json("sample slow.h5 --angles uniform:4 --out slow_log.h5");
+    shell.assert_refuses("reconstruct model.c2r slow_log.h5 --out x.h5", "apart in time");
     assert_eq!(shell.json("place model.c2r --count 3")["angles"].as_array().unwrap().len(), 3);
 }
 

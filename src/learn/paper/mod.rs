@@ -132,13 +132,7 @@ pub fn train(
     };
     let weights = Weights::of(&Networks { lf, hf })?;
     device.check()?;
-    let description = Description {
-        angles: angles.clone(),
-        cells,
-        seed: options.seed,
-        trained_on: device.to_string(),
-        recipe: Recipe::Paper(fit),
-    };
+    let description = Description::new(sensors, cells, options.seed, device, Recipe::Paper(fit));
     Ok((Model { description, weights }, report))
 }
 

@@ -209,13 +209,8 @@ pub fn train(
         effort: options.effort,
         report: report.clone(),
     };
-    let description = Description {
-        angles: angles.clone(),
-        cells,
-        seed: options.seed,
-        trained_on: device.to_string(),
-        recipe: Recipe::Twin(Box::new(fit)),
-    };
+    let description =
+        Description::new(sensors, cells, options.seed, device, Recipe::Twin(Box::new(fit)));
     Ok((Model { description, weights }, report))
 }
 

@@ -19,9 +19,8 @@ const FOLDS: usize = 4;
 const SCORED_CELLS: usize = 100_000;
 /// Floors tried under the networks' error bars, for what the twins lack, in the networks' unit.
 const FLOORS: [f64; 5] = [0.05, 0.15, 0.3, 0.6, 1.2];
-/// Noise can hide the errors at a sensor, so the scale is never much below the one that
-/// suits the twins: the networks predict a mean absolute error, which is 0.8 standard deviations.
-const LEAST_SCALE: f64 = 1.0;
+/// The sensors' noise is known only to lie between this share of its estimate and all of it.
+const LEAST_NOISE: f64 = 0.75;
 
 /// The RMSE at sensors that were hidden, in the sensors' units. Hiding a sensor doubles a gap, so
 /// these are larger than the errors in use.
@@ -113,17 +112,20 @@ impl Validation<'_> {
     /// The scale and the floor whose 90% intervals cover 90% of the trials with the best interval score.
     fn error_bars(&self, trials: &[Trial], weights: [f64; 3]) -> (f64, f64) {
         let with_floor = |floor: f64| {
-            // The scale at which an interval, with the sensor's noise added, just covers a reading.
-            let needed = |trial: &Trial| {
-                ((trial.error(weights) / NINETY_PERCENT).powi(2) - self.noise.powi(2))
-                    .max(0.0)
-                    .sqrt()
-                    / trial.deviation.hypot(floor)
-            };
-            let mut scales: Vec<_> = trials.iter().map(needed).collect();
-            scales.sort_by(f64::total_cmp);
-            let scale =
-                scales.get(scales.len() * 9 / 10).map_or(1.0, |scale| scale.max(LEAST_SCALE));
+            // The scale at which intervals, with the sensors' noise added, cover nine readings in ten.
+            let [least, most] = [self.noise, LEAST_NOISE * self.noise].map(|noise| {
+                let needed = |trial: &Trial| {
+                    ((trial.error(weights) / NINETY_PERCENT).powi(2) - noise.powi(2))
+                        .max(0.0)
+                        .sqrt()
+                        / trial.deviation.hypot(floor)
+                };
+                let mut scales: Vec<_> = trials.iter().map(needed).collect();
+                scales.sort_by(f64::total_cmp);
+                scales.get(scales.len() * 9 / 10).map_or(1.0, |scale| scale.max(0.1))
+            });
+            // Where noise hides the errors, the networks' own word stands.
+            let scale = least.max(most.min(1.0));
             let score = |trial: &Trial| {
                 let reach =
                     NINETY_PERCENT * (scale * trial.deviation.hypot(floor)).hypot(self.noise);
