@@ -17,6 +17,8 @@
 //! # Ok::<(), cheap2rich::Error>(())
 //! ```
 #![warn(missing_docs)]
+// Some helpers serve only the networks. The default build is the one that finds dead code.
+#![cfg_attr(not(feature = "learn"), allow(dead_code))]
 
 pub mod device;
 mod error;

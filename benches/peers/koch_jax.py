@@ -37,7 +37,8 @@ def transport(q: Array, nu: Array) -> Array:
     def star(side: slice, speed: Array, mass: Array) -> Array:
         specific = energy[side] / rho[side] + (contact - u[side]) * (contact + p[side] / mass)
         parts = [jnp.ones_like(contact), contact, specific, burnt[side] / rho[side]]
-        return mass / (speed - contact) * jnp.stack(parts)
+        state: Array = mass / (speed - contact) * jnp.stack(parts)
+        return state
 
     star_l, star_r = star(left, slow, m_l), star(right, fast, m_r)
     waves = [star_l - padded[:, left], star_r - star_l, padded[:, right] - star_r]

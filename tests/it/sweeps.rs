@@ -197,14 +197,21 @@ fn assert_resumes(shell: &Shell) {
 #[cfg(unix)]
 #[test]
 fn it_resumes_after_an_interrupt_or_a_kill() {
+    use std::os::unix::process::CommandExt;
+
     for signal in ["INT", "KILL"] {
         let shell = Shell::new();
-        let mut child = shell
-            .command(&format!("{LONG_SWEEP} --out out.h5"))
-            .env("RAYON_NUM_THREADS", "1")
-            .stderr(Stdio::null())
-            .spawn()
-            .unwrap();
+        let mut command = shell.command(&format!("{LONG_SWEEP} --out out.h5"));
+        // A shell's background jobs, as these tests may be, hand down an ignored SIGINT.
+        let as_in_a_terminal = || {
+            // SAFETY: the default action involves no handler.
+            unsafe { libc::signal(libc::SIGINT, libc::SIG_DFL) };
+            Ok(())
+        };
+        // SAFETY: `signal` is safe to call between fork and exec.
+        unsafe { command.pre_exec(as_in_a_terminal) };
+        let mut child =
+            command.env("RAYON_NUM_THREADS", "1").stderr(Stdio::null()).spawn().unwrap();
         let started = Instant::now();
         while !shell.path("out.h5.parts/runs-00000000.h5").exists() {
             assert!(started.elapsed() < Duration::from_secs(120), "no checkpoint appeared");
