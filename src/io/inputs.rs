@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use super::{Fallible, Source, h5};
-use crate::error::{Error, Result};
+use crate::error::{Error, Result, invalid};
 use crate::koch::{Axis, Case, Params, conserved};
 
 /// `params`, changed as a TOML file of `name = value` lines says.
@@ -43,6 +43,9 @@ pub fn read_cases(path: &Path) -> Result<Vec<Axis>> {
         Error::file(path, "it needs a header that names a parameter for each column")
     })?;
     let column = |(name, values): (&String, ndarray::ArrayView1<f64>)| {
+        if let Some(row) = values.iter().position(|value| value.is_nan()) {
+            return Err(invalid!("case {row}, counted from 0, has no value for {name}"));
+        }
         Ok(Axis { name: Params::canonical_name(name)?.to_owned(), values: values.to_vec() })
     };
     names

@@ -96,6 +96,16 @@ fn seeds_give_repeatable_odds_of_each_regime() {
 }
 
 #[test]
+fn an_empty_cell_in_a_table_of_cases_is_named() {
+    let shell = Shell::new();
+    std::fs::write(shell.path("cases.csv"), "s,hv\n0.05,24\n0.06,\n").unwrap();
+    shell.assert_refuses(
+        "sweep --cases cases.csv --out out.h5",
+        "case 1, counted from 0, has no value for hv",
+    );
+}
+
+#[test]
 fn a_table_of_cases_saves_probes_over_a_window() {
     let shell = Shell::new();
     std::fs::write(shell.path("cases.csv"), "Our cases\nS;Da\n0,05;289\n0,06;250\n").unwrap();
