@@ -31,21 +31,24 @@ def best_time(job: Callable[[], object], repeats: int = 2) -> float:
     return min(once() for _ in range(repeats))
 
 
-def cheap2rich(options: argparse.Namespace, words: list[str], cells: int, steps: int) -> None:
+def cheap2rich(options: argparse.Namespace, words: list[str], cells: int, steps: int) -> str:
+    """Runs a command, and returns the device that it names."""
     settings = {"cells": cells, "dt": DT, "t_end": DT * steps, "spark_start": 0, "on_time": 0}
     flags = [f"--set={name}={value}" for name, value in settings.items()]
     command = [options.program, *words, *flags, "--device", options.device]
-    subprocess.run(command, check=True, capture_output=True)
+    said = subprocess.run(command, check=True, capture_output=True, text=True).stderr
+    return said.partition("device: ")[2].splitlines()[0]
 
 
-def check_agreement(options: argparse.Namespace, folder: Path) -> None:
-    """The two must solve the same problem."""
+def check_agreement(options: argparse.Namespace, folder: Path) -> str:
+    """The two must solve the same problem. Returns cheap2rich's device."""
     out = folder / "run.npy"
-    cheap2rich(options, ["simulate", "--out", str(out)], 100, 10_000)
+    device = cheap2rich(options, ["simulate", "--out", str(out)], 100, 10_000)
     theirs = np.asarray(solver(100, DT, 10_000)(jax.numpy.array([0.07])))[0]
     error = np.linalg.norm(np.load(out)[-1] - theirs) / np.linalg.norm(theirs)
     if not error < 1e-3:
         raise SystemExit(f"the peer differs from cheap2rich by {error:.1e}")
+    return device
 
 
 def time_jax(runs: int, cells: int, steps: int) -> tuple[float, float]:
@@ -74,11 +77,11 @@ def main() -> None:
     parser.add_argument("--work", type=float, default=1e9, help="cell-steps to time at each size")
     options = parser.parse_args()
 
-    print(f"cheap2rich on {options.device}; JAX {jax.__version__} on {jax.default_backend()}\n")
-    print("| Runs | Cells | cheap2rich, ns | jit(vmap), ns | Ratio | Split JAX, ns | Ratio |")
-    print("|---" * 7 + "|")
     with tempfile.TemporaryDirectory() as scratch:
-        check_agreement(options, Path(scratch))
+        device = check_agreement(options, Path(scratch))
+        print(f"cheap2rich on {device}; JAX {jax.__version__} on {jax.default_backend()}\n")
+        print("| Runs | Cells | cheap2rich, ns | jit(vmap), ns | Ratio | Split JAX, ns | Ratio |")
+        print("|---" * 7 + "|")
         for size in options.sizes.split(","):
             runs, cells = map(int, size.split("x"))
             steps = int(np.clip(options.work / (runs * cells), 300, 900_000))
