@@ -103,6 +103,11 @@ pub(super) fn likeness(angles: &[f64], gap: f64) -> f64 {
         / angles.len() as f64
 }
 
+/// Whether a wave whose phase moves by `turn` a row shows most of a period in `rows`.
+pub(super) fn is_seen_passing(turn: f64, rows: f64) -> bool {
+    turn.abs() * rows > 0.75 * TAU
+}
+
 /// A term that may be a family of waves.
 struct Candidate {
     index: usize,
@@ -172,7 +177,7 @@ pub(super) fn name_waves(
     candidates.sort_by(|a, b| b.harmonics.total_cmp(&a.harmonics));
 
     let passes =
-        |mode: &Mode| mode.turn.abs() * rows > 0.75 * TAU && mode.turn.abs() > 2.0 * mode.decay;
+        |mode: &Mode| is_seen_passing(mode.turn, rows) && mode.turn.abs() > 2.0 * mode.decay;
     let stands = |mode: &Mode| {
         2 * mode.wavenumber < angles.len() && mode.decay * rows.min(log.segment_rows as f64) < 10.0
     };
@@ -215,7 +220,7 @@ pub(super) fn name_waves(
         for rival in rivals.iter().filter(|rival| {
             leading.term == 0
                 && rival.motion == Motion::Drifts
-                && rival.speed.abs() * rival.count as f64 * rows > 0.75 * TAU
+                && is_seen_passing(rival.speed * rival.count as f64, rows)
         }) {
             let is_alike = |count: usize, frequency: f64| {
                 count == rival.count && frequency * rival.speed > 0.0

@@ -4,6 +4,7 @@
 //! it is scored on. It returns a [`Model`], which holds no device and can be used on any.
 
 mod layers;
+mod limits;
 mod model;
 mod optimiser;
 pub mod paper;

@@ -4,8 +4,6 @@
 mod proposals;
 mod refine;
 
-use std::f64::consts::TAU;
-
 use rayon::prelude::*;
 
 use super::findings::{self, Findings, Hints};
@@ -71,8 +69,8 @@ impl Search<'_> {
         let ask_fronts = fits.len() > 1 && self.likelihood.segments == 1;
         let judge = |(process, loss): (Process, f64)| {
             let Term { count, speed, motion, .. } = process.terms[0];
-            let passes =
-                motion == Motion::Drifts && speed.abs() * count as f64 * self.rows() > 0.75 * TAU;
+            let passes = motion == Motion::Drifts
+                && findings::is_seen_passing(speed * count as f64, self.rows());
             let fronts = (ask_fronts && passes).then(|| {
                 front_evidence(self.log.stretches[0].view(), &self.log.angles, count, speed)
             });

@@ -16,6 +16,7 @@ use self::networks::{HfNetwork, LfNetwork, Networks};
 use self::stages::{HfLesson, HfSchedule, Trainer};
 use self::windows::{LAGS, Windows};
 use super::layers::Builder;
+use super::limits::Limits;
 use super::model::{Block, Description, Recipe};
 use super::scaling::Scaling;
 use super::{Model, Progress, Weights};
@@ -29,8 +30,7 @@ const MIN_ROWS: usize = LAGS + 7;
 /// A longer log or prior is trained on a random choice of this many windows.
 const MAX_WINDOWS: usize = 1024;
 /// With these, the windows fit the 128 MiB that WebGPU guarantees for one buffer.
-const MAX_SENSORS: usize = 400;
-const CELLS: std::ops::RangeInclusive<usize> = 4..=4096;
+const LIMITS: Limits = Limits { recipe: "paper", cells: 4..=4096, sensors: 400 };
 /// Rows that inference takes at a time.
 const BLOCK_ROWS: usize = 128;
 
@@ -82,7 +82,7 @@ pub fn train(
     progress: &mut dyn FnMut(Progress),
 ) -> Result<(Model, Report)> {
     let (angles, cells) = (sensors.angles(), prior.cells());
-    check_sizes(angles, cells)?;
+    LIMITS.check(angles, cells)?;
     ensure!(
         options.sparsity >= 0.0 && options.sparsity.is_finite(),
         "the sparsity weight must be 0 or more"
@@ -186,7 +186,7 @@ pub(super) fn reconstruct(
     device: &Device,
     sink: &mut dyn FnMut(Block) -> Result<()>,
 ) -> Result<()> {
-    check_sizes(model.angles(), model.cells())?;
+    LIMITS.check(model.angles(), model.cells())?;
     sensors.check_finite()?;
     let burn = burn_device(device)?;
     let mut builder = Builder { rng: &mut StdRng::seed_from_u64(0), device: &burn };
@@ -214,21 +214,6 @@ pub(super) fn reconstruct(
             kriging: None,
         })?;
     }
-    Ok(())
-}
-
-fn check_sizes(angles: &Angles, cells: usize) -> Result<()> {
-    ensure!(
-        CELLS.contains(&cells),
-        "the paper recipe takes {} to {} cells, not {cells}",
-        CELLS.start(),
-        CELLS.end()
-    );
-    ensure!(
-        angles.count() <= MAX_SENSORS,
-        "the paper recipe takes at most {MAX_SENSORS} sensors, not {}",
-        angles.count()
-    );
     Ok(())
 }
 

@@ -97,16 +97,9 @@ impl Ensemble {
     }
 }
 
-impl Advice {
-    pub(super) fn blended(&self, blend: Blend) -> f64 {
-        self.kriged
-            + self
-                .moves
-                .iter()
-                .zip(blend.weights())
-                .map(|(step, weight)| step * weight)
-                .sum::<f64>()
-    }
+/// Kriging's estimate after each adviser's move, by its weight.
+pub(super) fn blended(kriged: f64, moves: [f64; 3], weights: [f64; 3]) -> f64 {
+    kriged + moves.iter().zip(weights).map(|(step, weight)| step * weight).sum::<f64>()
 }
 
 impl Calibration {
@@ -129,7 +122,10 @@ impl Calibration {
             field: self.honouring(
                 setting,
                 row,
-                advice.iter().map(|cell| cell.blended(self.blend)).collect(),
+                advice
+                    .iter()
+                    .map(|cell| blended(cell.kriged, cell.moves, self.blend.weights()))
+                    .collect(),
             ),
             kriged: self.honouring(setting, row, advice.iter().map(|cell| cell.kriged).collect()),
         }

@@ -109,7 +109,7 @@ pub(super) struct Kriged {
 /// Follows one log.
 pub(super) struct Follower {
     setting: Arc<Setting>,
-    pub filter: Filter<Arc<GainCache>>,
+    filter: Filter<Arc<GainCache>>,
     layout: Layout,
     fft: RingFft<f64>,
     surprise: f64,

@@ -34,6 +34,7 @@ use self::profile::Profile;
 pub use self::stream::{MAX_LOOK_AHEAD, Row, Stream};
 pub use self::validation::HiddenErrors;
 use self::validation::Validation;
+use super::limits::Limits;
 use super::model::{Description, Recipe};
 use super::scaling::Scaling;
 use super::{Model, Progress, Weights};
@@ -45,8 +46,7 @@ use crate::ops::burn_device;
 use crate::ring::{Angles, Field, Sensors};
 
 const MIN_ROWS: usize = 32;
-const MAX_SENSORS: usize = 720;
-const CELLS: std::ops::RangeInclusive<usize> = 16..=4096;
+const LIMITS: Limits = Limits { recipe: "twin", cells: 16..=4096, sensors: 720 };
 /// The most sensors that [`suggest_angles`] places.
 const MAX_PLACED: usize = 32;
 /// A sensor with readings in less than this share of the rows counts as dead in training.
@@ -112,7 +112,7 @@ pub fn train(
     progress: &mut dyn FnMut(Progress),
 ) -> Result<(Model, Report)> {
     let (angles, cells) = (sensors.angles(), options.cells);
-    check_sizes(angles, cells)?;
+    LIMITS.check(angles, cells)?;
     ensure!(
         options.effort > 0.0 && options.effort <= 100.0,
         "the effort must be above 0 and at most 100"
@@ -249,21 +249,6 @@ fn prepare(sensors: &Sensors) -> Result<(TrainingLog, Scaling)> {
             (reading - scaling.offset) / scaling.span
         });
     Ok((log, scaling))
-}
-
-fn check_sizes(angles: &Angles, cells: usize) -> Result<()> {
-    ensure!(
-        CELLS.contains(&cells),
-        "the twin recipe takes {} to {} cells, not {cells}",
-        CELLS.start(),
-        CELLS.end()
-    );
-    ensure!(
-        angles.count() <= MAX_SENSORS,
-        "the twin recipe takes at most {MAX_SENSORS} sensors, not {}",
-        angles.count()
-    );
-    Ok(())
 }
 
 /// Where to put sensors.

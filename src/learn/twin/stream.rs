@@ -9,7 +9,7 @@ use rayon::prelude::*;
 use super::estimator::{Calibration, Estimate};
 use super::features::{Follower, Kriged, Setting};
 use super::network::Ensemble;
-use super::{Fit, check_sizes};
+use super::{Fit, LIMITS};
 use crate::device::Device;
 use crate::error::{Result, ensure, invalid};
 use crate::learn::Model;
@@ -54,6 +54,7 @@ pub struct Stream {
 }
 
 /// What turns kriged rows into finished ones.
+#[derive(Clone)]
 struct Finisher {
     setting: Arc<Setting>,
     ensemble: Ensemble,
@@ -70,7 +71,7 @@ impl Stream {
         look_ahead: usize,
         device: &Device,
     ) -> Result<Self> {
-        check_sizes(model.angles(), model.cells())?;
+        LIMITS.check(model.angles(), model.cells())?;
         ensure!(
             look_ahead <= MAX_LOOK_AHEAD,
             "the look-ahead may be at most {MAX_LOOK_AHEAD} rows, not {look_ahead}"
@@ -160,7 +161,7 @@ impl Stream {
         sink: &mut dyn FnMut(Block) -> Result<()>,
     ) -> Result<()> {
         let cells = self.finisher.setting.cells;
-        let finisher = self.finisher.share();
+        let finisher = self.finisher.clone();
         let mut blocks =
             sensors.readings().axis_chunks_iter(ndarray::Axis(0), BLOCK_CELLS.div_ceil(cells));
         let mut kriged = Vec::new();
@@ -196,16 +197,6 @@ impl Stream {
 }
 
 impl Finisher {
-    fn share(&self) -> Self {
-        Self {
-            setting: self.setting.clone(),
-            ensemble: self.ensemble.clone(),
-            device: self.device.clone(),
-            burn: self.burn.clone(),
-            ..*self
-        }
-    }
-
     fn finish(&self, rows: &[Kriged]) -> Result<Vec<Row>> {
         let cells = self.setting.cells;
         let part = |rows: &[Kriged]| -> Result<Vec<Row>> {

@@ -5,12 +5,12 @@ use std::sync::Arc;
 use burn::tensor::Device;
 use rayon::prelude::*;
 
-use super::estimator::{Advice, Blend, Calibration};
+use super::estimator::{Advice, Blend, Calibration, blended};
 use super::features::{Follower, Setting};
 use super::lessons::silence;
 use super::network::Ensemble;
 use crate::error::Result;
-use crate::kriging::TrainingLog;
+use crate::kriging::{Filter, TrainingLog};
 use crate::ring::NINETY_PERCENT;
 
 /// Each sensor is hidden in one of this many passes over the log.
@@ -58,9 +58,7 @@ struct Trial {
 
 impl Trial {
     fn error(&self, weights: [f64; 3]) -> f64 {
-        self.kriged
-            + self.moves.iter().zip(weights).map(|(step, weight)| step * weight).sum::<f64>()
-            - self.reading
+        blended(self.kriged, self.moves, weights) - self.reading
     }
 }
 
@@ -183,12 +181,11 @@ impl Validation<'_> {
     fn usual_surprise(&self) -> f64 {
         let mut surprises = Vec::new();
         for stretch in &self.log.stretches {
-            let mut follower = Follower::new(self.setting, &self.log.live, 0);
+            let mut filter = Filter::new(&*self.setting.gains, &self.log.live, 0);
             for readings in stretch.rows() {
-                follower.push(&readings.to_vec());
+                filter.push(&readings.to_vec());
                 surprises.extend(
-                    follower
-                        .filter
+                    filter
                         .update(0)
                         .map(|update| update.surprise)
                         .filter(|surprise| surprise.is_finite()),
