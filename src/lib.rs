@@ -3,7 +3,8 @@
 //! - [`koch`] solves the Koch model, one run or thousands at once, on a GPU or the CPU.
 //! - `learn` trains networks that rebuild the whole ring from a few sensors. It needs the default
 //!   feature of the same name.
-//! - [`ring`] holds the data that both work on, and scores an estimate against the truth.
+//! - [`sindy`] finds the [`equation`] that a field obeys, which the solver can add as a source.
+//! - [`ring`] holds the data that they work on, and scores an estimate against the truth.
 //! - [`io`] reads and writes files, [`report`] draws pictures, and [`workflow`] runs whole jobs.
 //!
 //! ```
@@ -21,6 +22,7 @@
 #![cfg_attr(not(feature = "learn"), allow(dead_code))]
 
 pub mod device;
+pub mod equation;
 mod error;
 pub mod io;
 pub mod koch;
@@ -28,13 +30,16 @@ pub mod koch;
 mod kriging;
 #[cfg(feature = "learn")]
 pub mod learn;
+mod number;
 #[cfg(feature = "learn")]
 mod ops;
 pub mod report;
 pub mod ring;
 mod simd;
+pub mod sindy;
 pub mod workflow;
 
 pub use error::{Error, Result};
 /// The array library in this crate's API.
 pub use ndarray;
+pub use number::figure;

@@ -1,4 +1,4 @@
-//! The benchmark on the paper's engine data, and a chaotic field. Neither is part of this project.
+//! The benchmark on the paper's engine data, and on three classic equations. None is part of this project.
 //!
 //! `CHEAP2RICH_DATA` names the folder that holds `rde/` and `pde/`. Where it is unset, these tests are reported
 //! as ignored. Where it is set, a missing file is a failure.
@@ -7,10 +7,14 @@ use std::path::PathBuf;
 
 use cheap2rich::device::Device;
 use cheap2rich::io::Source;
+use cheap2rich::koch::{Case, Params, Quantity, Solver};
 use cheap2rich::learn::{paper, twin};
-use cheap2rich::ndarray::Array2;
-use cheap2rich::ring::{Angles, Field, ReferenceFrame, Sensors, coverage, score};
+use cheap2rich::ndarray::{Array2, ArrayView1, Axis};
+use cheap2rich::ring::{Angles, Field, ReferenceFrame, Rotation, Sensors, coverage, score};
+use cheap2rich::sindy;
 use libtest_mimic::{Arguments, Trial};
+use rand::prelude::*;
+use rand_distr::StandardNormal;
 
 fn data() -> Option<PathBuf> {
     std::env::var_os("CHEAP2RICH_DATA").map(PathBuf::from)
@@ -158,17 +162,7 @@ fn missing_readings_cost_little() {
 /// Up to 12 evenly spaced sensors see this field's cells as one long, smooth wave, and so are left
 /// out: a field that was that wave would give the same readings and need the opposite answer.
 fn chaos_leaves_it_no_worse_than_the_simple_answers() {
-    let file = std::fs::File::open(data().unwrap().join("pde/kuramoto_sivishinky.mat")).unwrap();
-    let variables = matfile::MatFile::parse(file).unwrap();
-    let field = variables.find_by_name("uu").unwrap();
-    let matfile::NumericData::Double { real, .. } = field.data() else {
-        panic!("uu is not double")
-    };
-    // MATLAB stores columns first, so its space × time is our time × space.
-    let truth = Field::new(
-        Array2::from_shape_vec((field.size()[1], field.size()[0]), real.clone()).unwrap(),
-    )
-    .regrid(256, 0.0);
+    let truth = read("pde/kuramoto_sivishinky.mat").regrid(256, 0.0);
     for angles in ["10,70,150,200,300", "uniform:16", "uniform:40", "uniform:128"] {
         let sensors = truth.sample(&angles.parse().unwrap());
         let options = twin::Options { cells: 256, ..twin::Options::default() };
@@ -188,9 +182,97 @@ fn chaos_leaves_it_no_worse_than_the_simple_answers() {
     }
 }
 
+/// Exactly the true terms with the defaults, clean and under noise.
+fn discovery_finds(file: &str, truth: &[(&str, f64)]) {
+    let clean = read(file);
+    for (noise, tolerance, seeds) in [(0.0, 0.01, 1), (0.01, 0.01, 20), (0.1, 0.05, 20)] {
+        let mut worst = 0f64;
+        for seed in 0..seeds {
+            let (mut field, mut rng) = (clean.clone(), StdRng::seed_from_u64(seed));
+            let size = noise * clean.values.std(0.0);
+            field.values.mapv_inplace(|value| value + size * rng.sample::<f64, _>(StandardNormal));
+            let found = sindy::discover(&field, &sindy::Options::default()).unwrap();
+            assert!(
+                found.equation.terms.0.len() == truth.len() && found.notes.is_empty(),
+                "{found:?}"
+            );
+            for (term, coefficient) in truth {
+                worst =
+                    worst.max((found.equation.terms.get(term).unwrap() / coefficient - 1.0).abs());
+            }
+        }
+        println!("{file}, noise {noise}: worst coefficient error {:.4}%", 100.0 * worst);
+        assert!(worst <= tolerance);
+    }
+}
+
+fn direct_equation() -> sindy::Discovery {
+    let rotation = Some(Rotation { per_row: 1.0 / 250.0, start: 0.0 });
+    let field = Field { frame: Some(ReferenceFrame::Waves), rotation, ..truth() };
+    let options = sindy::Options { dx: Some(0.01), dt: Some(0.01), ..Default::default() };
+    sindy::missing_physics(&field, &prior(), &options).unwrap()
+}
+
+fn the_seven_terms_give_the_papers_advection() {
+    let found = direct_equation();
+    println!("{}; {}", found.text, found.caption());
+    let terms = &found.equation.terms;
+    for (value, expected) in
+        [(found.r2, 0.50), (terms.get("u_x").unwrap(), 0.47), (terms.get("u*u_x").unwrap(), -0.38)]
+    {
+        assert!((value / expected - 1.0).abs() < 0.05);
+    }
+    assert!(found.is_noted("descriptive"));
+}
+
+/// Prints the manual's table: how near a corrected run's rings come to the engine's mean ring.
+fn the_papers_correction_runs_in_the_solver() {
+    let (truth, equation) = (truth(), direct_equation().equation);
+    let engine = truth.values.mean_axis(Axis(0)).unwrap();
+    let params = Params { save_from: 150.0, frames: 100, ..Params::default() };
+    let case = Case::from(params).corrected(&[equation]).unwrap();
+    let (_, [offset, span]) = case.correction.as_ref().unwrap().converted();
+    println!("constant: {:.4}", engine.std(0.0));
+    for direct_factor in [0.0, 0.1, 0.3, 1.0, 3.0] {
+        let case = Case { params: Params { direct_factor, ..case.params.clone() }, ..case.clone() };
+        let run = Solver::new(&Device::Cpu).simulate(case).unwrap();
+        let rings = (&run.field(Quantity::Temperature).unwrap().values - offset) / span;
+        // A ring is turned, and mirrored if need be, to where it fits best.
+        let misfit = |ring: ArrayView1<f64>| {
+            let at = |(shift, way): (usize, usize)| {
+                (0..100)
+                    .map(|cell| (ring[(shift + way * cell) % 100] - engine[cell]).powi(2))
+                    .sum::<f64>()
+            };
+            (0..100).flat_map(|shift| [(shift, 1), (shift, 99)]).map(at).fold(f64::MAX, f64::min)
+                / 100.0
+        };
+        let misfit = rings.map_axis(Axis(1), misfit).mean().unwrap().sqrt();
+        let waves = run.summary.unwrap();
+        println!(
+            "factor {direct_factor}: {} {}, speed {:.3}, mean {:.3}, misfit {misfit:.4}",
+            waves.wave_count,
+            waves.regime.name(),
+            waves.wave_speed.abs(),
+            rings.mean().unwrap()
+        );
+        assert!(misfit < 1.0 && (direct_factor > 0.0 || waves.wave_count == 3));
+    }
+}
+
 fn main() {
     use ReferenceFrame::{Wall, Waves};
-    let tests: [(&str, fn()); 10] = [
+    let tests: [(&str, fn()); _] = [
+        ("sindy_burgers", || discovery_finds("pde/burgers.mat", &[("u*u_x", -1.0), ("u_xx", 0.1)])),
+        ("sindy_kdv", || discovery_finds("pde/kdv.mat", &[("u*u_x", -6.0), ("u_xxx", -1.0)])),
+        ("sindy_kuramoto_sivashinsky", || {
+            discovery_finds(
+                "pde/kuramoto_sivishinky.mat",
+                &[("u*u_x", -1.0), ("u_xx", -1.0), ("u_xxxx", -1.0)],
+            )
+        }),
+        ("sindy_seven_terms", the_seven_terms_give_the_papers_advection),
+        ("sindy_correction", the_papers_correction_runs_in_the_solver),
         ("scores_give_the_check_values", the_scores_give_the_check_values),
         ("paper_seed_0", || the_paper_recipe_meets_the_papers_scores(0)),
         ("paper_seed_1", || the_paper_recipe_meets_the_papers_scores(1)),

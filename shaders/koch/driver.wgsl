@@ -48,6 +48,8 @@ const DIVERGED: u32 = 2u;
 const OUT_OF_STEPS: u32 = 3u;
 const WAITING_FOR_FRAME_SPACE: u32 = 4u;
 
+// A copy of a run in `states` has a row of states and, with a correction, one of (du, hf, 0, 0).
+const COPY_SIZE: u32 = CELLS * select(1u, 2u, TERMS > 0u);
 const INFINITY_BITS: u32 = 0x7f800000u;
 
 @group(0) @binding(0) var<uniform> job: Job;
@@ -82,8 +84,22 @@ fn forcing(drive: Drive, site: vec4f) -> Forcing {
     return Forcing(drive.weights.x * site.x, dot(drive.weights.yzw, site.yzw), drive.running);
 }
 
-fn rate_bits(c: Constants, f: Forcing, s: Side) -> u32 {
-    return select(INFINITY_BITS, bitcast<u32>(step_rate(c, f, s)), is_physical(s));
+fn rate_bits(c: Constants, f: Forcing, s: Side, tracked: vec2f) -> u32 {
+    var rate = step_rate(c, f, s);
+    if TERMS > 0u {
+        rate = max(rate, f.running * correction_rate(c, variables(s.pressure / s.q.x, tracked)));
+    }
+    return select(INFINITY_BITS, bitcast<u32>(rate), is_physical(s));
+}
+
+// The correction's changes of u, du and hf in this lane's cell. `around` has the lanes that lie
+// 2 and 1 cells before it, and 1 and 2 after.
+fn correct_cell(c: Constants, here: Side, tracked: vec2f, around: vec4u, dt: f32) -> vec3f {
+    waves[0][lane] = variables(here.pressure / here.q.x, tracked);
+    workgroupBarrier();
+    let stencil = array(waves[0][around.x], waves[0][around.y], waves[0][lane], waves[0][around.z], waves[0][around.w]);
+    workgroupBarrier();
+    return correction_step(c, stencil, dt);
 }
 
 // Drivers regroup sums as they please. They cannot see through an OR with a zero that is known only

@@ -17,6 +17,8 @@ struct Constants {
     courant_rate: f32,
     stiffness_rate: f32,
     feed_frequency: f32,
+    du_factor: f32,
+    hf_factor: f32,
 }
 
 // What acts on one cell during one step.

@@ -3,10 +3,17 @@
 
 const HALO: u32 = 2u;
 const TILE: u32 = LANES - 2u * HALO;
-const STEP_WORK: u32 = 8u * ((CELLS + TILE - 1u) / TILE);
+const STEP_WORK: u32 = (8u + 2u * TERMS) * ((CELLS + TILE - 1u) / TILE);
 
 fn copy_start(steps: u32) -> u32 {
-    return (2u * run + (steps & 1u)) * CELLS;
+    return (2u * run + (steps & 1u)) * COPY_SIZE;
+}
+
+fn read_tracked(steps: u32, cell: u32) -> vec2f {
+    if TERMS == 0u {
+        return vec2f(0.0);
+    }
+    return read_ring(steps, CELLS + cell).xy;
 }
 
 fn open_ring() {}
@@ -15,7 +22,7 @@ fn survey_ring(c: Constants, drive: Drive, steps: u32) -> u32 {
     var peak = 0u;
     for (var cell = lane; cell < CELLS; cell += LANES) {
         let f = forcing(drive, sites[run * CELLS + cell]);
-        peak = max(peak, rate_bits(c, f, side(c, read_ring(steps, cell))));
+        peak = max(peak, rate_bits(c, f, side(c, read_ring(steps, cell)), read_tracked(steps, cell)));
     }
     return peak;
 }
@@ -27,9 +34,20 @@ fn advance_ring(c: Constants, drive: Drive, steps: u32, dt: f32) {
         exchange[lane] = q;
         workgroupBarrier();
         let f = forcing(drive, sites[run * CELLS + cell]);
-        let next = advance_cell(c, f, side(c, q), max(lane, 1u) - 1u, min(lane + 1u, LANES - 1u), dt);
+        let around = min(max(vec4u(lane) + vec4u(0u, 1u, 3u, 4u), vec4u(2u)) - vec4u(2u), vec4u(LANES - 1u));
+        let here = side(c, q);
+        var next = advance_cell(c, f, here, around.y, around.z, dt);
+        var tracked = read_tracked(steps, cell);
+        if TERMS > 0u {
+            let change = correct_cell(c, here, tracked, around, drive.running * dt);
+            next.z += heat(c, next.x, change.x);
+            tracked += change.yz;
+        }
         if lane >= HALO && lane < LANES - HALO && first + lane - HALO < CELLS {
             states[copy_start(steps + 1u) + cell] = next;
+            if TERMS > 0u {
+                states[copy_start(steps + 1u) + CELLS + cell] = vec4f(tracked, 0.0, 0.0);
+            }
         }
     }
     storageBarrier();

@@ -8,11 +8,12 @@ use cheap2rich::ring::{Angles, Field, Rows, coverage, score};
 use clap::Args;
 use serde_json::json;
 
+use super::input::LayoutArgs;
 use super::print::{Answer, score_table};
 
 #[derive(Args)]
 pub struct Sample {
-    /// A [time, angle] array; FILE:NAME picks an HDF5 dataset
+    /// A [time, angle] array; FILE:NAME picks a variable
     field: Source,
     /// Degrees, as 0,50,170 or uniform:N
     #[arg(long, allow_hyphen_values = true)]
@@ -20,6 +21,8 @@ pub struct Sample {
     /// The rows to sample, as START:END
     #[arg(long, default_value = ":", allow_hyphen_values = true)]
     rows: Rows,
+    #[command(flatten)]
+    layout: LayoutArgs,
     /// An .h5, .npy or .csv file
     #[arg(long, value_name = "FILE")]
     out: PathBuf,
@@ -28,7 +31,7 @@ pub struct Sample {
 impl Sample {
     pub fn run(self) -> Result<Answer> {
         let output = Output::for_arrays(self.out)?.apart_from([self.field.path()])?;
-        let field = self.field.read_field()?;
+        let field = self.layout.of(&self.field).read_field()?;
         field.check_finite(&self.field.path().display().to_string())?;
         let sensors = field.sample(&self.angles).slice_rows(self.rows.within(field.rows())?);
         io::write_sensors(&output, &sensors)?;
@@ -42,9 +45,9 @@ impl Sample {
 
 #[derive(Args)]
 pub struct Evaluate {
-    /// The estimate, a [time, angle] array; FILE:NAME picks an HDF5 dataset
+    /// The estimate, a [time, angle] array; FILE:NAME picks a variable
     field: Source,
-    /// The true field, of the same shape
+    /// The true field, of the same shape. The options for reading apply to it
     #[arg(long, value_name = "FIELD")]
     truth: Source,
     /// The rows to score, as START:END
@@ -57,11 +60,13 @@ pub struct Evaluate {
     /// That log's angles
     #[arg(long, requires = "sensors", allow_hyphen_values = true)]
     angles: Option<Angles>,
+    #[command(flatten)]
+    layout: LayoutArgs,
 }
 
 impl Evaluate {
     pub fn run(self) -> Result<Answer> {
-        let (field, truth) = (self.field.read_field()?, self.truth.read_field()?);
+        let (field, truth) = (self.field.read_field()?, self.layout.of(&self.truth).read_field()?);
         let rows = self.rows.within(truth.rows())?;
         let scored = |name, estimate: &Field| {
             score(estimate, &truth, rows.clone()).map(|scores| (name, scores))

@@ -3,6 +3,8 @@
 mod data;
 #[cfg(feature = "learn")]
 mod demo;
+mod discover;
+mod input;
 #[cfg(feature = "learn")]
 mod model;
 mod plot;
@@ -61,6 +63,8 @@ enum Command {
     Reconstruct(model::Reconstruct),
     /// Score a field against the truth
     Evaluate(data::Evaluate),
+    /// Find the equation that a field obeys, or the physics that a model lacks
+    Discover(discover::Discover),
     /// Suggest angles for a number of sensors on the engine that a model knows
     #[cfg(feature = "learn")]
     Place(model::Place),
@@ -76,8 +80,8 @@ pub fn main() -> ExitCode {
         Command::Demo(command) => command.run(cli.device),
         Command::Devices(command) => Ok(command.run()),
         Command::Simulate(command) => command.run(cli.device),
-        Command::Sweep(command) => command.run(cli.device),
-        Command::Merge(command) => command.run(),
+        Command::Sweep(command) => command.run(cli.device, cli.json),
+        Command::Merge(command) => command.run(cli.json),
         Command::Plot(command) => command.run(),
         Command::Sample(command) => command.run(),
         #[cfg(feature = "learn")]
@@ -85,6 +89,7 @@ pub fn main() -> ExitCode {
         #[cfg(feature = "learn")]
         Command::Reconstruct(command) => command.run(cli.device),
         Command::Evaluate(command) => command.run(),
+        Command::Discover(command) => command.run(),
         #[cfg(feature = "learn")]
         Command::Place(command) => command.run(),
     };

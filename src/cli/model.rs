@@ -9,6 +9,7 @@ use cheap2rich::learn::twin;
 use clap::Args;
 use serde_json::json;
 
+use super::input::LayoutArgs;
 use super::open;
 use super::print::{Answer, bar, figure};
 
@@ -21,6 +22,8 @@ pub struct Reconstruct {
     /// Let each row use this many later rows too. Without it, the result is causal
     #[arg(long, value_name = "ROWS", default_value_t = 0)]
     look_ahead: usize,
+    #[command(flatten)]
+    layout: LayoutArgs,
     /// An .h5, .npy or .csv file
     #[arg(long, value_name = "FILE")]
     out: PathBuf,
@@ -31,7 +34,7 @@ impl Reconstruct {
         let output =
             Output::for_arrays(self.out)?.apart_from([&self.model, self.sensors.path()])?;
         let model = io::read_model(&self.model)?;
-        let sensors = self.sensors.read_sensors(Some(model.angles()))?;
+        let sensors = self.layout.of(&self.sensors).read_sensors(Some(model.angles()))?;
         let device = open(choice)?;
 
         let mut writer = ReconstructionWriter::create(

@@ -11,11 +11,12 @@ use cheap2rich::{Error, Result};
 use clap::Args;
 use serde_json::json;
 
+use super::input::LayoutArgs;
 use super::print::{Answer, figure, say};
 
 #[derive(Args)]
 pub struct Plot {
-    /// A sweep, or any [time, angle] array; FILE:NAME picks an HDF5 dataset
+    /// A sweep, or any [time, angle] array; FILE:NAME picks a variable
     file: Source,
     /// Draw this run of a sweep, counted from 0. If it saved no field, it is made again
     #[arg(long)]
@@ -23,7 +24,9 @@ pub struct Plot {
     /// That run's field
     #[arg(long, default_value = "temperature", requires = "run")]
     field: Quantity,
-    /// A .png file
+    #[command(flatten)]
+    layout: LayoutArgs,
+    /// A .png or .svg file
     #[arg(long, value_name = "FILE")]
     out: PathBuf,
 }
@@ -49,7 +52,7 @@ impl Plot {
             let file = SweepFile::open(path)?;
             plot_regimes(&output, &file.identity().sweep, &file.rows()?)?;
         } else {
-            let field = self.file.read_field()?;
+            let field = self.layout.of(&self.file).read_field()?;
             let title = path.file_name().unwrap_or_default().to_string_lossy();
             plot_fields(&output, field.units.as_deref().unwrap_or("value"), &[(&title, &field)])?;
         }

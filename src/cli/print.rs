@@ -4,6 +4,7 @@ use std::fmt::Display;
 use std::io::{ErrorKind, Write};
 use std::process::ExitCode;
 
+pub use cheap2rich::figure;
 use cheap2rich::ring::Scores;
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 
@@ -54,15 +55,6 @@ pub fn table(header: &[&str], rows: impl IntoIterator<Item = Vec<String>>) -> St
         format!("{}\n", cells.trim_end())
     };
     rows.iter().map(line).collect()
-}
-
-/// A number to four significant digits, whatever its units.
-pub fn figure(value: f64) -> String {
-    match value.abs() {
-        1e-4..1e6 => format!("{value:.*}", (3.0 - value.abs().log10().floor()).max(0.0) as usize),
-        0.0 => "0".to_owned(),
-        _ => format!("{value:.3e}"),
-    }
 }
 
 pub fn score_table(scores: &[(&str, Scores)]) -> String {

@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 
 use cheap2rich::device::DeviceChoice;
+use cheap2rich::equation::{Equation, Problem};
 use cheap2rich::io::{self, Output, RunRecord};
 use cheap2rich::koch::{Case, Params, Precision, Solver};
 use cheap2rich::{Error, Result};
@@ -10,7 +11,7 @@ use clap::{Args, ValueEnum};
 use serde_json::json;
 
 use super::open;
-use super::print::{Answer, figure, table};
+use super::print::{Answer, figure, say, table};
 
 #[derive(Clone, Copy, ValueEnum)]
 enum Bits {
@@ -30,6 +31,12 @@ pub struct Setup {
     /// Continue from the last row of a file from `simulate`, with its parameters as the defaults
     #[arg(long, value_name = "FILE")]
     start: Option<PathBuf>,
+    /// Add an equation from `discover` as a source on temperature. Repeat it for an LF and an HF file
+    #[arg(long, value_name = "FILE")]
+    equation: Vec<PathBuf>,
+    /// From a file with all of the paper's equations, take LF and HF in place of the direct one
+    #[arg(long, requires = "equation")]
+    hierarchical: bool,
     /// f64 runs on the CPU
     #[arg(long, value_enum, default_value = "f32", ignore_case = true)]
     precision: Bits,
@@ -58,11 +65,31 @@ impl Setup {
             case.params = io::read_params(config, case.params)?;
         }
         self.settings.iter().try_for_each(|setting| case.params.assign(setting))?;
+        let mut equations = Vec::new();
+        for path in &self.equation {
+            equations.extend(io::read_equations(path)?);
+        }
+        let is_part = |equation: &Equation| matches!(equation.problem, Problem::Lf | Problem::Hf);
+        if self.hierarchical || !equations.iter().all(is_part) {
+            equations.retain(|equation| is_part(equation) == self.hierarchical);
+        }
+        if self.equation.is_empty() {
+            return Ok(case);
+        }
+        let case = Case { tracked: None, ..case }.corrected(&equations)?;
+        if equations.iter().any(|equation| equation.problem != Problem::Source)
+            && case.validate().is_ok()
+        {
+            say(
+                "note: this equation describes data, and does not identify a source; check what it does to the waves",
+            );
+        }
         Ok(case)
     }
 
     pub fn output(&self) -> Result<Output> {
-        Output::for_arrays(&self.out)?.apart_from(self.start.as_deref())
+        Output::for_arrays(&self.out)?
+            .apart_from(self.start.iter().chain(&self.equation).map(PathBuf::as_path))
     }
 
     pub fn precision(&self) -> Precision {
@@ -94,7 +121,7 @@ pub struct Simulate {
 impl Simulate {
     pub fn run(self, choice: DeviceChoice) -> Result<Answer> {
         let case = self.setup.case()?;
-        case.params.validate()?;
+        case.validate()?;
         let output = self.setup.output()?;
         // One run fills one workgroup of a GPU, which a core outruns.
         let mut solver = self.setup.solver(if choice == DeviceChoice::Auto {

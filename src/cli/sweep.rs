@@ -49,11 +49,13 @@ pub struct SweepArgs {
 }
 
 impl SweepArgs {
-    pub fn run(self, choice: DeviceChoice) -> Result<Answer> {
+    pub fn run(self, choice: DeviceChoice, as_json: bool) -> Result<Answer> {
         let case = self.setup.case()?;
         let sweep = Sweep::try_from(Plan {
             base: case.params,
             start: case.start,
+            correction: case.correction,
+            tracked: case.tracked,
             cases: self.cases.as_deref().map_or(Ok(Vec::new()), io::read_cases)?,
             grid: self.vary,
             ramp: self.ramp,
@@ -80,7 +82,7 @@ impl SweepArgs {
             SweepEvent::Done(done) => bar.set_position(done as u64),
             other => bar.suspend(|| mention(other)),
         })?;
-        Ok(answer(&sweep, runs.start, &rows, &output))
+        Ok(answer(&sweep, runs.start, &rows, &output, as_json))
     }
 }
 
@@ -95,11 +97,11 @@ pub struct Merge {
 }
 
 impl Merge {
-    pub fn run(self) -> Result<Answer> {
+    pub fn run(self, as_json: bool) -> Result<Answer> {
         let output =
             Output::for_arrays(self.out)?.apart_from(self.shards.iter().map(PathBuf::as_path))?;
         let (sweep, rows) = workflow::merge(&self.shards, &output, &mut mention)?;
-        Ok(answer(&sweep, 0, &rows, &output))
+        Ok(answer(&sweep, 0, &rows, &output, as_json))
     }
 }
 
@@ -113,15 +115,15 @@ fn mention(event: SweepEvent) {
     }
 }
 
-/// `rows` are the sweep's runs from `first`.
-fn answer(sweep: &Sweep, first: usize, rows: &[Row], output: &Output) -> Answer {
+/// `rows` are the sweep's runs from `first`. Their JSON is large, and is built only if it is wanted.
+fn answer(sweep: &Sweep, first: usize, rows: &[Row], output: &Output, as_json: bool) -> Answer {
     let count = |keep: fn(&Row) -> bool| rows.iter().filter(|row| keep(row)).count();
     let [failed, unsettled, sensitive] = [
         count(|row| row.run.status != "ok"),
         count(|row| row.run.status == "ok" && row.run.settled == 0),
         count(Row::is_grid_sensitive),
     ];
-    let runs = (first..).zip(rows).map(|(run, row)| {
+    let runs = (first..).zip(rows).filter(|_| as_json).map(|(run, row)| {
         let mut entry = json!(row.run);
         sweep
             .axes()

@@ -13,6 +13,7 @@ use clap::{Args, ValueEnum};
 use indicatif::ProgressBar;
 use serde_json::json;
 
+use super::input::LayoutArgs;
 use super::open;
 use super::print::{Answer, bar, figure, say, table};
 
@@ -30,7 +31,7 @@ enum Recipe {
 
 #[derive(Args)]
 pub struct Train {
-    /// A [time, sensor] table; FILE:NAME picks an HDF5 dataset
+    /// A [time, sensor] table; FILE:NAME picks a variable
     sensors: Source,
     /// Degrees, one for each column, as 0,50,170 or uniform:N. Not needed if the file records them
     #[arg(long, allow_hyphen_values = true)]
@@ -59,6 +60,8 @@ pub struct Train {
     /// Multiplies the length of training; below 1 for a quick look
     #[arg(long, default_value_t = 1.0, value_parser = effort)]
     effort: f64,
+    #[command(flatten)]
+    layout: LayoutArgs,
     /// The model file
     #[arg(long, value_name = "FILE")]
     out: PathBuf,
@@ -76,7 +79,7 @@ impl Train {
         let inputs = [Some(&self.sensors), self.prior.as_ref()];
         let output =
             Output::new(&self.out)?.apart_from(inputs.into_iter().flatten().map(Source::path))?;
-        let mut sensors = self.sensors.read_sensors(self.angles.as_ref())?;
+        let mut sensors = self.layout.of(&self.sensors).read_sensors(self.angles.as_ref())?;
         if self.rows != Rows::default() {
             sensors = sensors.slice_rows(self.rows.within(sensors.rows())?);
         }

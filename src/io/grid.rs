@@ -6,13 +6,14 @@ use std::io::{BufWriter, Write};
 use ndarray::{ArrayView2, s};
 use tempfile::NamedTempFile;
 
-use super::{Fallible, Format, Output, h5, npy};
+use super::formats::npy;
+use super::{Fallible, Format, Output, h5};
 use crate::error::{Result, ensure};
 use crate::koch::{Precision, Quantity, Run};
 use crate::ring::{Field, ReferenceFrame, Sensors};
 
 /// What a file holds: arrays of one shape, of which the first is the main one.
-struct Layout<'a> {
+struct Contents<'a> {
     kind: &'a str,
     names: &'a [&'a str],
     shape: [usize; 2],
@@ -42,13 +43,13 @@ impl GridWriter {
     /// For HDF5, `describe` must add the second dimension, and may add attributes.
     fn create(
         output: &Output,
-        layout: &Layout,
+        contents: &Contents,
         describe: impl FnOnce(&mut h5::Writer) -> Fallible,
     ) -> Result<Self> {
         let (format, staged) = (output.format()?, output.stage()?);
         let body = match format {
-            Format::Hdf5 => layout.create_hdf5(staged.path(), describe),
-            Format::Npy => npy::create(staged.path(), layout.shape).map(Body::Npy),
+            Format::Hdf5 => contents.create_hdf5(staged.path(), describe),
+            Format::Npy => npy::create(staged.path(), contents.shape).map(Body::Npy),
             Format::Csv => {
                 staged.reopen().map(|file| Body::Csv(BufWriter::new(file))).map_err(Into::into)
             }
@@ -57,7 +58,7 @@ impl GridWriter {
             body: body.map_err(|cause| output.error(cause))?,
             staged,
             output: output.clone(),
-            rows: 0..layout.shape[0],
+            rows: 0..contents.shape[0],
         })
     }
 
@@ -106,7 +107,7 @@ impl GridWriter {
     }
 }
 
-impl<'a> Layout<'a> {
+impl<'a> Contents<'a> {
     fn of_field(kind: &'a str, names: &'a [&'a str], field: &'a Field) -> Self {
         Self {
             kind,
@@ -163,17 +164,29 @@ impl<'a> Layout<'a> {
 
 /// Writes a field, as the dataset `field`.
 pub fn write_field(output: &Output, field: &Field) -> Result<()> {
-    let layout = Layout::of_field("field", &["field"], field);
-    GridWriter::create(output, &layout, |file| file.angles("angle", &field.angles()))?
+    let contents = Contents::of_field("field", &["field"], field);
+    GridWriter::create(output, &contents, |file| describe_field(file, field))?
         .write_all(&[field.values.view()])
+}
+
+fn describe_field(file: &mut h5::Writer, field: &Field) -> Fallible {
+    let rotation = field.rotation.map(|rotation| [rotation.per_row, rotation.start]);
+    let pairs = [(h5::ROTATION, rotation), (h5::SCALED_FROM, field.scaled_from)];
+    let numbers =
+        pairs.into_iter().filter_map(|(names, pair)| Some(names.into_iter().zip(pair?))).flatten();
+    numbers
+        .chain(field.length.map(|length| ("length", length)))
+        .try_for_each(|(name, value)| file.number(name, value))?;
+    file.angles("angle", &field.angles())
 }
 
 /// Writes a sensor log, as the dataset `sensors`.
 pub fn write_sensors(output: &Output, sensors: &Sensors) -> Result<()> {
-    let writer =
-        GridWriter::create(output, &Layout::of_sensors("sensors", &["sensors"], sensors), |file| {
-            file.sensors(sensors.angles().degrees())
-        });
+    let writer = GridWriter::create(
+        output,
+        &Contents::of_sensors("sensors", &["sensors"], sensors),
+        |file| file.sensors(sensors.angles().degrees()),
+    );
     writer?.write_all(&[sensors.readings().view()])
 }
 
@@ -183,11 +196,19 @@ pub fn write_run(output: &Output, run: &Run, device: &str, precision: Precision)
     ensure!(!fields.is_empty(), "the run saved no fields");
     fields.sort_by_key(|(quantity, _)| *quantity != Quantity::Temperature);
     let names: Vec<_> = fields.iter().map(|(quantity, _)| quantity.name()).collect();
-    let layout = Layout { across: "x", precision, ..Layout::of_field("run", &names, &fields[0].1) };
-    let writer = GridWriter::create(output, &layout, |file| {
-        file.provenance(&run.params, &[], device, precision)?;
+    let contents =
+        Contents { across: "x", precision, ..Contents::of_field("run", &names, &fields[0].1) };
+    let writer = GridWriter::create(output, &contents, |file| {
+        file.provenance(&run.params, run.correction.as_ref(), &[], device, precision)?;
         super::RunRecord::of(run).annotate(file)?;
-        file.ring(&run.params)
+        file.ring(&run.params)?;
+        for (part, name) in super::TRACKED.into_iter().enumerate() {
+            if let Some(tracked) = &run.tracked {
+                file.variable::<f64>(name, &["x"])?
+                    .write(&Vec::from_iter(tracked.iter().map(|cell| cell[part])))?;
+            }
+        }
+        Ok(())
     });
     writer?.write_all(&Vec::from_iter(fields.iter().map(|(_, field)| field.values.view())))
 }
@@ -208,12 +229,12 @@ impl ReconstructionWriter {
     ) -> Result<Self> {
         let shape = [sensors.rows(), model.cells()];
         let names = &["field", "lf", "hf", "std", "kriging"][..if model.is_twin() { 5 } else { 3 }];
-        let layout = Layout {
+        let contents = Contents {
             shape,
             across: "angle",
-            ..Layout::of_sensors("reconstruction", names, sensors)
+            ..Contents::of_sensors("reconstruction", names, sensors)
         };
-        let writer = GridWriter::create(output, &layout, |file| {
+        let writer = GridWriter::create(output, &contents, |file| {
             file.note("device", device)?;
             file.note("recipe", model.recipe())?;
             file.number("seed", model.seed())?;

@@ -1,106 +1,27 @@
-//! HDF5: reading any two-dimensional dataset, and writing files with named dimensions.
+//! HDF5: our files' attributes, and writing them with named dimensions.
 
 use std::ffi::{CStr, CString};
 use std::path::Path;
 
 use hdf5::types::{FixedAscii, TypeDescriptor, VarLenArray, VarLenAscii, VarLenUnicode};
-use hdf5::{Dataset, File, Group, H5Type, Location, ObjectReference1};
+use hdf5::{Dataset, File, H5Type, Location, ObjectReference1};
 
-use super::source::Table;
-use super::{FORMAT_VERSION, Fallible, MAX_VALUES};
-use crate::koch::{Params, Precision};
-use crate::ring::ReferenceFrame;
+use super::{FORMAT_VERSION, Fallible, check_version};
+use crate::koch::{Correction, Params, Precision};
 
-/// Groups nested deeper are not searched, which also ends a cycle of links.
-const MAX_DEPTH: usize = 4;
+/// The attributes of a field's [`Rotation`](crate::ring::Rotation), and of its range before scaling.
+pub(super) const ROTATION: [&str; 2] = ["rotation_per_row", "rotation_start"];
+pub(super) const SCALED_FROM: [&str; 2] = ["scaled_from_min", "scaled_from_max"];
 /// The units of `time` in a file that has no time base.
 pub(super) const ROW_UNITS: &str = "rows";
 
 /// Opens a file, unless a later release wrote it.
 pub(super) fn open(path: &Path) -> Fallible<File> {
     let file = File::open(path)?;
-    if let Ok(version) =
-        file.attr("cheap2rich_format").and_then(|version| version.read_scalar::<u32>())
-        && version > FORMAT_VERSION
-    {
-        return Err(format!("it has format version {version}, and this release reads up to {FORMAT_VERSION}; upgrade cheap2rich").into());
-    }
+    check_version(
+        file.attr("cheap2rich_format").and_then(|version| version.read_scalar()).unwrap_or(0),
+    )?;
     Ok(file)
-}
-
-/// Reads the named dataset, or else the file's main one, or else its only table.
-pub(super) fn read(path: &Path, name: Option<&str>) -> Fallible<Table> {
-    let file = open(path)?;
-    let candidates = || tables(&file, MAX_DEPTH).map(|names| names.join(", "));
-    let name = match (
-        name.map(str::to_owned).or_else(|| text(&file, "main")),
-        &tables(&file, MAX_DEPTH)?[..],
-    ) {
-        (Some(name), _) => name,
-        (None, [only]) => only.clone(),
-        (None, []) => return Err("it has no two-dimensional dataset".into()),
-        (None, _) => {
-            return Err(
-                format!("choose one of its datasets with FILE:NAME: {}", candidates()?).into()
-            );
-        }
-    };
-    let Ok(dataset) = file.dataset(&name) else {
-        return Err(format!("it has no dataset {name:?}; its tables are: {}", candidates()?).into());
-    };
-    let [rows, columns] = dataset.shape()[..] else {
-        return Err(format!(
-            "{name} has the shape {:?}, and a table needs two dimensions",
-            dataset.shape()
-        )
-        .into());
-    };
-    if rows.saturating_mul(columns) > MAX_VALUES {
-        return Err(
-            format!("{name} has {rows} × {columns} values, and the limit is {MAX_VALUES}").into()
-        );
-    }
-
-    let axis = |name: &str, length| {
-        let fits = |axis: &Dataset| {
-            axis.shape() == [length] && text(axis, "units").as_deref() != Some(ROW_UNITS)
-        };
-        file.dataset(name).ok().filter(fits)?.read_raw().ok()
-    };
-    // Another program's `angle` may be in radians.
-    let is_ours = file.attr("cheap2rich_format").is_ok();
-    let frame = text(&file, "frame");
-    Ok(Table {
-        values: dataset
-            .read_2d()
-            .map_err(|cause| format!("cannot read {name} as numbers: {cause}"))?,
-        times: axis("time", rows),
-        angles: axis(if name == "sensors" { "sensor_angle" } else { "angle" }, columns)
-            .filter(|_| is_ours),
-        names: Vec::new(),
-        units: text(&dataset, "units"),
-        frame: [ReferenceFrame::Wall, ReferenceFrame::Waves]
-            .into_iter()
-            .find(|known| frame.as_deref() == Some(known.name())),
-    })
-}
-
-/// Whether `path` is an HDF5 file that holds a reconstruction, with a dataset of this name.
-pub(super) fn reconstruction_has(path: &Path, name: &str) -> bool {
-    File::open(path).is_ok_and(|file| {
-        text(&file, "kind").as_deref() == Some("reconstruction") && file.link_exists(name)
-    })
-}
-
-/// The paths of the two-dimensional datasets in a group.
-fn tables(group: &Group, depth: usize) -> Fallible<Vec<String>> {
-    let flat = group.datasets()?.into_iter().filter(|dataset| dataset.ndim() == 2);
-    let mut names: Vec<_> =
-        flat.map(|dataset| dataset.name().trim_start_matches('/').to_owned()).collect();
-    for inner in group.groups()?.iter().filter(|_| depth > 0) {
-        names.extend(tables(inner, depth - 1)?);
-    }
-    Ok(names)
 }
 
 pub(super) fn text(place: &Location, name: &str) -> Option<String> {
@@ -155,11 +76,15 @@ impl Writer {
     pub(super) fn provenance(
         &self,
         params: &Params,
+        correction: Option<&Correction>,
         varied: &[&str],
         device: &str,
         precision: Precision,
     ) -> Fallible {
         self.note("device", device)?;
+        if let Some(correction) = correction {
+            self.note("correction", &serde_json::to_string(correction)?)?;
+        }
         self.note("precision", if precision == Precision::F64 { "f64" } else { "f32" })?;
         params
             .values()

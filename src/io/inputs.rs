@@ -2,9 +2,9 @@
 
 use std::path::Path;
 
-use super::{Fallible, Source, h5};
+use super::{Fallible, MAX_VALUES, Source, TRACKED, h5};
 use crate::error::{Error, Result, invalid};
-use crate::koch::{Axis, Case, Params, conserved};
+use crate::koch::{Axis, Case, Params, States, conserved};
 
 /// `params`, changed as a TOML file of `name = value` lines says.
 pub fn read_params(path: &Path, mut params: Params) -> Result<Params> {
@@ -35,10 +35,11 @@ pub fn read_params(path: &Path, mut params: Params) -> Result<Params> {
 
 /// The columns of a text table with a run on each row, and parameters' names as its header.
 pub fn read_cases(path: &Path) -> Result<Vec<Axis>> {
-    let table = Source::new(path).read()?;
+    let mut table = Source::new(path).read_as_stored()?;
+    table.drop_labels();
     let is_names =
         |line: &&Vec<String>| line.iter().all(|name| Params::canonical_name(name).is_ok());
-    let names = table.names.iter().find(is_names).or(table.names.last());
+    let names = table.headers.iter().find(is_names).or(table.headers.last());
     let names = names.ok_or_else(|| {
         Error::file(path, "it needs a header that names a parameter for each column")
     })?;
@@ -50,7 +51,7 @@ pub fn read_cases(path: &Path) -> Result<Vec<Axis>> {
     };
     names
         .iter()
-        .zip(table.values.columns())
+        .zip(table.field.values.columns())
         .map(column)
         .collect::<Result<_>>()
         .map_err(|cause| Error::file(path, cause))
@@ -59,27 +60,75 @@ pub fn read_cases(path: &Path) -> Result<Vec<Axis>> {
 /// The case that continues a saved run from its last row: its engine, already running.
 pub fn read_start(path: &Path) -> Result<Case> {
     let read = || -> Fallible<Case> {
-        path.metadata()?;
-        let file =
-            h5::open(path).ok().filter(|file| h5::text(file, "kind").as_deref() == Some("run"));
-        let file = file.ok_or("it is not an .h5 file from `simulate`")?;
-        let mut params = Params::default();
-        for (name, _) in
-            Params::GLOSSARY.iter().filter(|(name, _)| !["save_from", "save_until"].contains(name))
-        {
-            if let Ok(value) = file.attr(name) {
-                params.set(name, value.read_scalar()?)?;
-            }
-        }
-        let mut rows = Vec::new();
-        for name in ["density", "velocity", "pressure", "progress"] {
-            let dataset = file.dataset(name)?;
-            let last = dataset.shape().first().map_or(0, |rows| rows.saturating_sub(1));
-            rows.push(dataset.read_slice_1d::<f64, _>((last, ..params.cells))?);
-        }
-        let start = (0..params.cells)
-            .map(|cell| conserved(std::array::from_fn(|part| rows[part][cell]), params.gamma));
-        Ok(Case { start: Some(start.collect()), ..params.running().into() })
+        let (file, params) = open_run(path, "it is not an .h5 file from `simulate`")?;
+        let last = file.dataset("time")?.size().saturating_sub(1);
+        let tracked =
+            TRACKED.map(|name| file.dataset(name).and_then(|values| values.read_raw::<f64>()).ok());
+        Ok(Case {
+            start: states_at(&file, &params, last..last + 1)?.pop(),
+            correction: h5::text(&file, "correction")
+                .map(|json| serde_json::from_str(&json))
+                .transpose()?,
+            tracked: match tracked {
+                [Some(du), Some(hf)] => Some(du.into_iter().zip(hf).map(Into::into).collect()),
+                _ => None,
+            },
+            ..params.running().into()
+        })
     };
     read().map_err(|cause| Error::file(path, cause))
+}
+
+/// The full states in an HDF5 file that is laid out as `simulate`'s, and the parameters that it records.
+pub fn read_states(path: &Path) -> Result<(States, Params)> {
+    let read = || -> Fallible<_> {
+        let (file, params) = open_run(
+            path,
+            "it is not an .h5 file with time, density, velocity, pressure and progress",
+        )?;
+        let cells = states_at(&file, &params, 0..file.dataset("time")?.size())?;
+        Ok((States { times: file.dataset("time")?.read_raw()?, cells }, params))
+    };
+    read().map_err(|cause| Error::file(path, cause))
+}
+
+const PRIMITIVES: [&str; 4] = ["density", "velocity", "pressure", "progress"];
+
+fn open_run(path: &Path, otherwise: &str) -> Fallible<(hdf5::File, Params)> {
+    path.metadata()?;
+    let has_states = |file: &hdf5::File| {
+        file.link_exists("time")
+            && PRIMITIVES
+                .iter()
+                .all(|name| file.dataset(name).is_ok_and(|values| values.ndim() == 2))
+    };
+    drop(hdf5::File::open(path).ok().filter(has_states).ok_or(otherwise)?);
+    let (file, mut params) = (h5::open(path)?, Params::default());
+    for (name, _) in
+        Params::GLOSSARY.iter().filter(|(name, _)| !["save_from", "save_until"].contains(name))
+    {
+        if let Ok(value) = file.attr(name) {
+            params.set(name, value.read_scalar()?)?;
+        }
+    }
+    params.set("cells", file.dataset("density")?.shape()[1] as f64)?;
+    Ok((file, params))
+}
+
+fn states_at(
+    file: &hdf5::File,
+    params: &Params,
+    rows: std::ops::Range<usize>,
+) -> Fallible<Vec<Vec<[f64; 4]>>> {
+    if rows.len().saturating_mul(4 * params.cells) > MAX_VALUES {
+        return Err(format!("it has more than the limit of {MAX_VALUES} values").into());
+    }
+    let read =
+        |name| Ok(file.dataset(name)?.read_slice_2d::<f64, _>((rows.clone(), ..params.cells))?);
+    let parts: Vec<_> = PRIMITIVES.into_iter().map(read).collect::<Fallible<_>>()?;
+    let state =
+        |row, cell| conserved(std::array::from_fn(|part| parts[part][[row, cell]]), params.gamma);
+    Ok((0..rows.len())
+        .map(|row| (0..params.cells).map(|cell| state(row, cell)).collect())
+        .collect())
 }

@@ -7,7 +7,7 @@ use ndarray::ArrayD;
 use safetensors::tensor::TensorView;
 use safetensors::{Dtype, SafeTensors};
 
-use super::{FORMAT_VERSION, Fallible, Output};
+use super::{FORMAT_VERSION, Fallible, Output, check_version};
 use crate::error::{Error, Result};
 use crate::learn::{Model, Weights};
 
@@ -69,10 +69,7 @@ pub fn read_model(path: &Path) -> Result<Model> {
         let bytes = std::fs::read(path)?;
         let damaged = |cause| format!("it is damaged, or is not a cheap2rich model ({cause})");
         let header = parse_header(&bytes).map_err(damaged)?;
-        if header.format > FORMAT_VERSION {
-            let version = header.format;
-            return Err(format!("it has format version {version}, and this release reads up to {FORMAT_VERSION}; upgrade cheap2rich").into());
-        }
+        check_version(header.format.into())?;
         Ok(parse_model(&bytes, &header).map_err(damaged)?)
     };
     read().map_err(|cause| Error::file(path, cause))

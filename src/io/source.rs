@@ -1,34 +1,35 @@
 //! The one way in for fields and sensor logs, whatever their format.
 
 use std::convert::Infallible;
-use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::str::FromStr;
 
-use ndarray::Array2;
-
-use super::{Fallible, h5, npy, text};
+use super::table::Table;
+use super::{Fallible, formats, h5, variables};
 use crate::error::{Error, Result};
-use crate::ring::{Angles, Field, ReferenceFrame, Sensors};
+use crate::ring::{Angles, Field, Sensors, check_even};
 
-/// A `[time, column]` array, and whatever its file says about it.
-#[derive(Debug, Default)]
-pub(super) struct Table {
-    pub values: Array2<f64>,
-    pub times: Option<Vec<f64>>,
-    /// Each column's angle in degrees.
-    pub angles: Option<Vec<f64>>,
-    /// Each line of a text table's header, with a word for each column.
-    pub names: Vec<Vec<String>>,
-    pub units: Option<String>,
-    pub frame: Option<ReferenceFrame>,
+/// What a file may not say about its table. Our own HDF5 files need none of it.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Layout {
+    /// Whether time runs along its columns.
+    pub transpose: bool,
+    /// The columns to read, in order, by name or by number from 0. Empty, all that hold readings.
+    pub columns: Vec<String>,
+    /// The column or the vector that holds the time.
+    pub time: Option<String>,
+    /// Rows per second, in place of any times that the file has.
+    pub rate: Option<f64>,
+    /// Whether to interpolate unevenly spaced rows to even ones.
+    pub resample: bool,
 }
 
-/// A file to read. Parses from `PATH`, or from `PATH:NAME` to pick one of an HDF5 file's datasets.
-#[derive(Clone, Debug, PartialEq, Eq)]
+/// A file to read. Parses from `PATH`, or from `PATH:NAME` to pick one of its arrays or groups.
+#[derive(Clone, Debug, PartialEq)]
 pub struct Source {
     path: PathBuf,
     name: Option<String>,
+    layout: Layout,
 }
 
 impl FromStr for Source {
@@ -47,7 +48,7 @@ impl FromStr for Source {
 impl Source {
     /// The file's main array. The format is told from the contents.
     pub fn new(path: impl Into<PathBuf>) -> Self {
-        Self { path: path.into(), name: None }
+        Self { path: path.into(), name: None, layout: Layout::default() }
     }
 
     /// A named dataset in place of the main array.
@@ -55,9 +56,33 @@ impl Source {
         Self { name: Some(name.to_owned()), ..self }
     }
 
+    /// The same, read with this layout.
+    pub fn with_layout(self, layout: Layout) -> Self {
+        Self { layout, ..self }
+    }
+
+    /// What the file is, if cheap2rich wrote it as HDF5: `run`, `sweep`, `field` and so on.
+    pub fn kind(&self) -> Option<String> {
+        self.note("kind")
+    }
+
+    /// Some text that such a file records.
+    pub(crate) fn note(&self, name: &str) -> Option<String> {
+        h5::text(&*hdf5::File::open(&self.path).ok()?, name)
+    }
+
+    /// Whether it is the temperature of a run, and so in the solver's units.
+    pub fn is_solver_temperature(&self) -> bool {
+        self.kind().as_deref() == Some("run")
+            && self.layout.rate.is_none()
+            && self.name.as_deref().is_none_or(|name| name == "temperature")
+    }
+
     /// Another dataset of the reconstruction that this source is part of, if it is and has one.
     pub fn companion(&self, name: &str) -> Option<Self> {
-        h5::reconstruction_has(&self.path, name).then(|| self.clone().dataset(name))
+        let is_there = || hdf5::File::open(&self.path).is_ok_and(|file| file.link_exists(name));
+        (self.kind().as_deref() == Some("reconstruction") && is_there())
+            .then(|| self.clone().dataset(name))
     }
 
     /// The file.
@@ -67,9 +92,8 @@ impl Source {
 
     /// Reads a `[time, angle]` array.
     pub fn read_field(&self) -> Result<Field> {
-        let Table { values, times, angles, units, frame, .. } = self.read()?;
-        let first_angle = angles.as_ref().map_or(0.0, |angles| angles[0]);
-        let field = Field { values, times, first_angle, units, frame };
+        let Table { mut field, angles, .. } = self.read()?;
+        field.first_angle = angles.as_ref().map_or(0.0, |angles| angles[0]);
         if angles.is_some_and(|angles| !same_angles(&angles, &field.angles())) {
             return Err(self
                 .error("its columns are not evenly spaced around the ring, so it is not a field"));
@@ -79,7 +103,10 @@ impl Source {
 
     /// Reads a `[time, sensor]` array. `angles` may be left out where the file records them.
     pub fn read_sensors(&self, angles: Option<&Angles>) -> Result<Sensors> {
-        let Table { values, times, angles: recorded, units, frame, .. } = self.read()?;
+        let table = self.read()?;
+        let names = table.column_names().cloned();
+        let Table { field: Field { values, times, units, frame, .. }, angles: recorded, .. } =
+            table;
         times.as_deref().map_or(Ok(()), check_even).map_err(|cause| self.error(cause))?;
         let angles = match (angles, &recorded) {
             (Some(given), _) => given.clone(),
@@ -92,7 +119,11 @@ impl Source {
                 );
             }
         };
-        let mut sensors = Sensors::new(values, angles).map_err(|cause| self.error(cause))?;
+        let hint = names.as_ref().map_or(String::new(), |names| {
+            format!("; pick some with --columns from {}", names.join(", "))
+        });
+        let mut sensors =
+            Sensors::new(values, angles).map_err(|cause| self.error(format!("{cause}{hint}")))?;
         if recorded.is_some_and(|recorded| !same_angles(&recorded, sensors.angles().degrees())) {
             return Err(self.error("it records other sensor angles than the ones expected"));
         }
@@ -103,38 +134,57 @@ impl Source {
         {
             sensors = sensors.slice_rows(1..sensors.rows());
         }
-        (sensors.times, sensors.units, sensors.frame) = (times, units, frame);
+        (sensors.times, sensors.units, sensors.frame, sensors.names) = (times, units, frame, names);
         Ok(sensors)
     }
 
-    pub(super) fn read(&self) -> Result<Table> {
+    /// The table with all of its columns.
+    pub(super) fn read_as_stored(&self) -> Result<Table> {
         let read = || -> Fallible<Table> {
-            if !self.path.metadata()?.is_file() {
-                return Err("it is not a plain file; a pipe must be saved to one first".into());
-            }
-            let mut magic = Vec::new();
-            std::fs::File::open(&self.path)?.take(8).read_to_end(&mut magic)?;
-            let table = match (&magic[..], &self.name) {
-                (b"\x89HDF\r\n\x1a\n", name) => h5::read(&self.path, name.as_deref())?,
-                (_, Some(name)) => {
-                    return Err(
-                        format!("only HDF5 files have named datasets such as {name:?}").into()
-                    );
+            let table = match (formats::open(&self.path)?, &self.name) {
+                (Some(mut archive), name) => {
+                    variables::read(&mut *archive, name.as_deref(), &self.layout)?
                 }
-                ([0x93, b'N', b'U', b'M', b'P', b'Y', ..], _) => {
-                    Table { values: npy::read(&self.path)?, ..Table::default() }
+                (None, Some(name)) => {
+                    return Err(format!("a text table has no arrays such as {name:?}; pick its columns with --columns").into());
                 }
-                _ => text::read(&|| Ok(Box::new(std::fs::File::open(&self.path)?)))?,
+                (None, None) => {
+                    let mut table =
+                        formats::text::read(&|| Ok(Box::new(std::fs::File::open(&self.path)?)))?;
+                    if self.layout.transpose {
+                        table.drop_labels();
+                        table.transpose();
+                    }
+                    table
+                }
             };
-            if table.values.is_empty() {
-                return Err("it holds no values".into());
-            }
-            Ok(table)
+            if table.field.values.is_empty() { Err("it holds no values".into()) } else { Ok(table) }
         };
         read().map_err(|cause| self.error(cause))
     }
 
-    fn error(&self, cause: impl std::fmt::Display) -> Error {
+    fn read(&self) -> Result<Table> {
+        let mut table = self.read_as_stored()?;
+        table.arrange(&self.layout).map_err(|cause| self.error(cause))?;
+        if table.field.values.is_empty() {
+            return Err(self.error("it holds no readings"));
+        }
+        if let Some(rate) = self.layout.rate {
+            if !(rate.is_normal() && rate > 0.0) {
+                return Err(self.error(format!(
+                    "its rate must be a positive number of rows a second, not {rate}"
+                )));
+            }
+            table.field.times =
+                Some((0..table.field.rows()).map(|row| row as f64 / rate).collect());
+        }
+        if self.layout.resample {
+            table.field = table.field.evenly_sampled().map_err(|cause| self.error(cause))?;
+        }
+        Ok(table)
+    }
+
+    pub(super) fn error(&self, cause: impl std::fmt::Display) -> Error {
         Error::file(&self.path, cause)
     }
 }
@@ -143,17 +193,4 @@ impl Source {
 fn same_angles(a: &[f64], b: &[f64]) -> bool {
     a.len() == b.len()
         && a.iter().zip(b).all(|(a, b)| ((a - b + 180.0).rem_euclid(360.0) - 180.0).abs() < 0.01)
-}
-
-/// Times may be rounded, but a step half as long again as the mean is a missing row.
-pub(super) fn check_even(times: &[f64]) -> Fallible {
-    if let Some(row) = times.iter().position(|time| !time.is_finite()) {
-        return Err(format!("row {row}, counted from 0, has no time").into());
-    }
-    let steps = || times.windows(2).map(|pair| pair[1] - pair[0]);
-    let mean = steps().sum::<f64>() / steps().len() as f64;
-    match steps().enumerate().find(|(_, step)| mean <= 0.0 || (step - mean).abs() > 0.5 * mean) {
-        Some((row, step)) => Err(format!("its rows are unevenly spaced in time: the step after row {row} is {step}, and the mean is {mean}; resample it first").into()),
-        None => Ok(()),
-    }
 }

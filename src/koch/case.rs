@@ -5,7 +5,7 @@ use std::f64::consts::{LN_2, TAU};
 use rand::prelude::*;
 use rand_distr::StandardNormal;
 
-use super::Params;
+use super::{Correction, Params};
 use crate::error::{Result, ensure};
 use crate::ring::taps;
 use crate::simd::{Lanes, Real};
@@ -23,13 +23,24 @@ pub struct Case {
     pub start: Option<Vec<[f64; 4]>>,
     /// With `false`, injection, exhaust, mixing and reaction are off: plain Euler equations.
     pub sources: bool,
+    /// An extra source on temperature, which acts from `on_time`.
+    pub correction: Option<Correction>,
+    /// Its tracked (du, hf) for each cell at t = 0, in place of zeros.
+    pub tracked: Option<Vec<[f64; 2]>>,
     /// Whether the run returns its last state, to be continued from.
     pub keep_state: bool,
 }
 
 impl From<Params> for Case {
     fn from(params: Params) -> Self {
-        Self { params, start: None, sources: true, keep_state: false }
+        Self {
+            params,
+            start: None,
+            sources: true,
+            correction: None,
+            tracked: None,
+            keep_state: false,
+        }
     }
 }
 
@@ -88,16 +99,21 @@ constants! {
     /// 1 / θ.
     stiffness_rate,
     feed_frequency,
+    /// Multiply the correction's two channels.
+    du_factor,
+    hf_factor,
 }
 
 impl Case {
-    pub(super) fn validate(&self) -> Result<()> {
+    /// Checks the parameters, the start and the correction.
+    pub fn validate(&self) -> Result<()> {
         self.params.validate()?;
         ensure!(
-            self.start.as_ref().is_none_or(|start| !start.is_empty()),
+            self.start.as_ref().is_none_or(|start| !start.is_empty())
+                && self.tracked.as_ref().is_none_or(|tracked| !tracked.is_empty()),
             "the starting state has no cells"
         );
-        Ok(())
+        Correction::validate(self.correction.as_ref(), &self.params)
     }
 
     pub(super) fn constants(&self) -> Constants<f64> {
@@ -105,7 +121,11 @@ impl Case {
         let on = f64::from(u8::from(self.sources));
         let choked = 2.0 / (p.gamma + 1.0);
         let outflow = on * p.gamma.sqrt() * choked.powf((p.gamma + 1.0) / (2.0 * (p.gamma - 1.0)));
+        let [du_factor, hf_factor] =
+            self.correction.as_ref().map_or([0.0; 2], |correction| correction.factors(p));
         Constants {
+            du_factor,
+            hf_factor,
             gamma: p.gamma,
             gamma_less_one: p.gamma - 1.0,
             outflow,
@@ -146,11 +166,6 @@ impl Case {
             let progress = 0.5 + 0.5 * (TAU * p.start_periods as f64 * turn).sin();
             [1.0, 0.0, 1.0 / (p.gamma - 1.0), progress]
         };
-        let resampled = |start: &[[f64; 4]], turn: f64| {
-            let [(left, near), (right, far)] =
-                taps(360.0 * turn - 180.0 / start.len() as f64, start.len());
-            std::array::from_fn(|part| near * start[left][part] + far * start[right][part])
-        };
         let mut state: Vec<_> = self
             .centres()
             .map(|turn| {
@@ -173,9 +188,20 @@ impl Case {
         state
     }
 
+    pub(super) fn first_tracked(&self) -> Vec<[f64; 2]> {
+        let at = |turn| self.tracked.as_ref().map_or([0.0; 2], |tracked| resampled(tracked, turn));
+        self.centres().map(at).collect()
+    }
+
     /// The cells' centres, as fractions of the ring.
     fn centres(&self) -> impl Iterator<Item = f64> + use<> {
         let cells = self.params.cells;
         (0..cells).map(move |cell| (cell as f64 + 0.5) / cells as f64)
     }
+}
+
+/// Values at cells' centres, interpolated to a fraction of the ring.
+fn resampled<const N: usize>(cells: &[[f64; N]], turn: f64) -> [f64; N] {
+    let [(left, near), (right, far)] = taps(360.0 * turn - 180.0 / cells.len() as f64, cells.len());
+    std::array::from_fn(|part| near * cells[left][part] + far * cells[right][part])
 }

@@ -4,6 +4,7 @@
 
 mod axis;
 mod case;
+mod correction;
 mod cpu;
 mod gpu;
 mod params;
@@ -15,8 +16,9 @@ mod sweep;
 
 pub use axis::{Axis, MAX_RUNS};
 pub use case::Case;
+pub use correction::Correction;
 pub use params::{MAX_CELLS, Params};
-pub use run::{Quantity, Run, Status, conserved};
+pub use run::{Quantity, Run, States, Status, conserved};
 pub use solver::{Precision, Solver};
 pub use summary::Summary;
 pub use sweep::{Plan, Point, Sweep};

@@ -181,6 +181,12 @@ parameters! {
     feed_depth: f64 = 0.0, Within(0.0, 1.0);
     /// Period of the feed's swing.
     feed_period: f64 = 3.0, Within(1e-3, 1e6);
+    /// Multiplies a correction that is one equation.
+    direct_factor: f64 = 1.0, Within(0.0, 1e6);
+    /// Multiplies the LF equation of a hierarchical correction.
+    lf_factor: f64 = 1.0, Within(0.0, 1e6);
+    /// Multiplies its HF equation.
+    hf_factor: f64 = 1.0, Within(0.0, 1e6);
 }
 
 impl Params {
@@ -244,6 +250,11 @@ impl Params {
     /// The same engine, already running: no spark, and on from the start. For use with a saved state.
     pub fn running(&self) -> Self {
         Self { spark_rate: 0.0, on_time: 0.0, seed: None, ..self.clone() }
+    }
+
+    /// The same engine, for use without its correction.
+    pub fn without_factors(&self) -> Self {
+        Self { direct_factor: 1.0, lf_factor: 1.0, hf_factor: 1.0, ..self.clone() }
     }
 
     /// The steps after which a run is given up.

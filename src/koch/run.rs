@@ -6,7 +6,7 @@ use ndarray::Array2;
 
 use super::schedule::{Schedule, WINDOWS};
 use super::summary::{Summary, SummarySums};
-use super::{Case, Params};
+use super::{Case, Correction, Params};
 use crate::error::{Error, Result, invalid};
 use crate::ring::{Field, ReferenceFrame};
 
@@ -82,6 +82,15 @@ impl FromStr for Quantity {
     }
 }
 
+/// The whole state of a ring at some times.
+#[derive(Clone, Debug, PartialEq)]
+pub struct States {
+    /// The times.
+    pub times: Vec<f64>,
+    /// For each of them, the conserved (ρ, ρu, E, ρz) of each cell.
+    pub cells: Vec<Vec<[f64; 4]>>,
+}
+
 /// How a run ended.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Status {
@@ -121,6 +130,10 @@ pub struct Run {
     pub fields: Vec<(Quantity, Field)>,
     /// Its last state, if it finished and its case asked for it.
     pub state: Option<Vec<[f64; 4]>>,
+    /// The correction that it ran with.
+    pub correction: Option<Correction>,
+    /// That correction's last (du, hf) in each cell, if the run finished.
+    pub tracked: Option<Vec<[f64; 2]>>,
 }
 
 impl Run {
@@ -134,6 +147,8 @@ impl Run {
         let at = format!("t = {:.4}, after {} steps", self.time, self.steps);
         let cure = if self.params.dt.is_some() {
             "shorten dt or leave it unset"
+        } else if self.correction.is_some() {
+            "lower the correction's factors"
         } else {
             "lower cfl or theta"
         };
@@ -177,15 +192,16 @@ impl<'a> Recorder<'a> {
         time: f64,
         sums: [&SummarySums; WINDOWS],
         state: impl FnOnce() -> Vec<[f64; 4]>,
+        tracked: impl FnOnce() -> Vec<[f64; 2]>,
     ) -> Run {
         let params = self.case.params.clone();
         let times = self.schedule.frame_times();
         let field = |values| Field {
-            values,
             times: Some(times.clone()),
             first_angle: 180.0 / params.cells as f64,
-            units: None,
             frame: Some(ReferenceFrame::Wall),
+            length: Some(params.length),
+            ..Field::new(values)
         };
         Run {
             status,
@@ -194,6 +210,8 @@ impl<'a> Recorder<'a> {
             summary: (status == Status::Ok)
                 .then(|| Summary::of(sums, &params, self.schedule.sample_interval)),
             state: (status == Status::Ok && self.case.keep_state).then(state),
+            correction: self.case.correction.clone(),
+            tracked: (status == Status::Ok && self.case.correction.is_some()).then(tracked),
             fields: self
                 .fields
                 .into_iter()

@@ -103,7 +103,10 @@ impl Solver {
                     );
                 }
                 Backend::Gpu(gpu) => {
-                    for batch in group.chunks(GpuSolver::batch_limit(group[0].params.cells)) {
+                    let alike = group.chunk_by(|a, b| a.correction == b.correction);
+                    for batch in
+                        alike.flat_map(|cases| cases.chunks(GpuSolver::batch_limit(&cases[0])))
+                    {
                         runs.extend(gpu.solve(batch, &schedule, save)?);
                     }
                 }
@@ -113,12 +116,12 @@ impl Solver {
     }
 
     /// How many runs like this one keep the device busy within bounded memory.
-    pub(super) fn batch_size(&self, params: &Params, save: &[Quantity]) -> usize {
+    pub(super) fn batch_size(&self, case: &Case, save: &[Quantity]) -> usize {
         let busy = match self.backend {
             Backend::Cpu(..) => RUNS_PER_THREAD * rayon::current_num_threads(),
-            Backend::Gpu(_) => GpuSolver::batch_limit(params.cells),
+            Backend::Gpu(_) => GpuSolver::batch_limit(case),
         };
-        let values = saved_values(params, save).max(1);
+        let values = saved_values(&case.params, save).max(1);
         (BATCH_VALUES / values)
             .max(rayon::current_num_threads().min(MAX_VALUES / values))
             .clamp(1, busy)

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use super::solver::{self, MAX_VALUES};
-use super::{Axis, Case, MAX_RUNS, Params, Quantity, Run, Solver};
+use super::{Axis, Case, Correction, MAX_RUNS, Params, Quantity, Run, Solver};
 use crate::error::{Error, Result, ensure};
 use crate::ring::Angles;
 
@@ -30,6 +30,10 @@ pub struct Plan {
     pub base: Params,
     /// The state that every run starts from, in place of the standard start.
     pub start: Option<Vec<[f64; 4]>>,
+    /// An extra source on temperature in every run.
+    pub correction: Option<Correction>,
+    /// Its tracked fields at that start.
+    pub tracked: Option<Vec<[f64; 2]>>,
     /// Columns of a table of cases, which vary together.
     pub cases: Vec<Axis>,
     /// A grid, made for each case. The last axis changes fastest.
@@ -196,7 +200,14 @@ impl Sweep {
         for (axis, value) in self.axes().zip(self.coordinates(run)) {
             params.set(&axis.name, value)?;
         }
-        Ok(Case { start: self.plan.start.clone(), keep_state: self.plan.ramp, ..params.into() })
+        let Plan { start, correction, tracked, ramp, .. } = &self.plan;
+        Ok(Case {
+            start: start.clone(),
+            correction: correction.clone(),
+            tracked: tracked.clone(),
+            keep_state: *ramp,
+            ..params.into()
+        })
     }
 
     /// Makes every run in order, and hands each finished batch to `sink`.
@@ -224,8 +235,7 @@ impl Sweep {
         );
         let mut first = runs.start;
         while first < runs.end {
-            let params = self.case(first)?.params;
-            let lines = solver.batch_size(&params, &self.plan.save.repeat(line));
+            let lines = solver.batch_size(&self.case(first)?, &self.plan.save.repeat(line));
             let end = (first + lines * line).min(runs.end);
             let cases = (first..end).map(|run| self.case(run)).collect::<Result<Vec<_>>>()?;
             let fine_cases = self
@@ -258,9 +268,10 @@ fn solve_lines(
     for step in 0..length {
         let next = |(line, cases): (&mut Vec<Run>, &[Case])| match line
             .last_mut()
-            .and_then(|last| last.state.take())
+            .and_then(|last| Some((last.state.take()?, last.tracked.take())))
         {
-            Some(state) => Case {
+            Some((state, tracked)) => Case {
+                tracked,
                 params: cases[step].params.running(),
                 start: Some(state),
                 ..cases[step].clone()

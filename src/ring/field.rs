@@ -1,14 +1,12 @@
 //! A quantity known all around the ring.
 
-use std::f64::consts::TAU;
 use std::ops::Range;
 
 use ndarray::{Array2, ArrayView2, s};
-use rustfft::num_complex::Complex;
 
 use super::modes::{ModeSums, RingSums};
 use super::{Angles, RingFft, Sensors, Waves, taps};
-use crate::error::{Result, ensure, invalid};
+use crate::error::{Result, invalid};
 
 /// Who is standing still.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
@@ -30,6 +28,15 @@ impl ReferenceFrame {
     }
 }
 
+/// A frame's steady turning, in revolutions toward larger angles.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Rotation {
+    /// From one row to the next; on average, if the rows are uneven.
+    pub per_row: f64,
+    /// How far it has turned at the first row.
+    pub start: f64,
+}
+
 /// A `[time, angle]` table on evenly spaced cells.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Field {
@@ -43,12 +50,27 @@ pub struct Field {
     pub units: Option<String>,
     /// The frame of the angles, where known.
     pub frame: Option<ReferenceFrame>,
+    /// How that frame turns past the wall, where known.
+    pub rotation: Option<Rotation>,
+    /// If the values were scaled, what 0 and 1 stand for.
+    pub scaled_from: Option<[f64; 2]>,
+    /// The ring's length, where known.
+    pub length: Option<f64>,
 }
 
 impl Field {
     /// A field whose cell i lies at 360·i/cells degrees.
     pub fn new(values: Array2<f64>) -> Self {
-        Self { values, times: None, first_angle: 0.0, units: None, frame: None }
+        Self {
+            values,
+            times: None,
+            first_angle: 0.0,
+            units: None,
+            frame: None,
+            rotation: None,
+            scaled_from: None,
+            length: None,
+        }
     }
 
     /// The number of times.
@@ -59,6 +81,11 @@ impl Field {
     /// The number of cells around the ring.
     pub fn cells(&self) -> usize {
         self.values.ncols()
+    }
+
+    /// The time from one row to the next, where known.
+    pub fn interval(&self) -> Option<f64> {
+        super::times::mean_step(self.times.as_deref()?)
     }
 
     /// Each cell's angle, in degrees.
@@ -78,9 +105,13 @@ impl Field {
     /// # Panics
     /// If `rows` reaches past the end; [`Rows::within`](super::Rows::within) gives a checked range.
     pub fn slice_rows(&self, rows: Range<usize>) -> Self {
+        let places = [rows.start, rows.end.max(1) - 1].map(|row| self.place_in_time(row));
         Self {
+            values: self.values.slice(s![rows.clone(), ..]).to_owned(),
             times: self.times.as_ref().map(|times| times[rows.clone()].to_vec()),
-            ..self.with_values(self.values.slice(s![rows, ..]).to_owned())
+            rotation: self.rotation.map(|rotation| rotation.over(places, rows.len())),
+            units: self.units.clone(),
+            ..*self
         }
     }
 
@@ -97,6 +128,7 @@ impl Field {
             times: self.times.clone(),
             units: self.units.clone(),
             frame: self.frame,
+            names: None,
         }
     }
 
@@ -125,31 +157,6 @@ impl Field {
             sums.add(&row.to_vec(), &mut fft);
         }
         sums.classify()
-    }
-
-    /// Turns row t by `t · revolutions_per_row` toward larger angles, with a Fourier shift.
-    pub fn rotated(&self, revolutions_per_row: f64) -> Self {
-        let mut fft = RingFft::new(self.cells());
-        let mut values = self.values.clone();
-        for (time, mut row) in values.rows_mut().into_iter().enumerate() {
-            let turn = TAU * (revolutions_per_row * time as f64).fract();
-            for (wavenumber, coefficient) in fft.forward(&row).iter_mut().enumerate() {
-                *coefficient *= Complex::cis(-turn * wavenumber as f64);
-            }
-            fft.inverse(&mut row);
-        }
-        Self { frame: None, ..self.with_values(values) }
-    }
-
-    /// Measures the waves' speed and cancels it. A field without rotating waves is an error.
-    pub fn in_waves_frame(&self) -> Result<Self> {
-        let waves = self.waves();
-        ensure!(
-            waves.count > 0,
-            "the field has no rotating waves to follow; its regime is {}",
-            waves.regime.name()
-        );
-        Ok(Self { frame: Some(ReferenceFrame::Waves), ..self.rotated(-waves.frequency) })
     }
 
     /// The mean amplitude of each wavenumber, from 0 to half the cells.
@@ -185,6 +192,8 @@ pub(super) fn check_finite(values: ArrayView2<f64>, what: &str) -> Result<()> {
 
 #[cfg(test)]
 mod tests {
+    use std::f64::consts::TAU;
+
     use super::*;
 
     fn wave(speed: f64) -> Field {

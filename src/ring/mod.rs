@@ -7,9 +7,11 @@ mod metrics;
 pub(crate) mod modes;
 mod rows;
 mod sensors;
+mod times;
+mod transform;
 
 pub(crate) use fft::RingFft;
-pub use field::{Field, ReferenceFrame};
+pub use field::{Field, ReferenceFrame, Rotation};
 pub(crate) use interpolate::{Interpolator, taps};
 #[cfg(feature = "learn")]
 pub(crate) use metrics::NINETY_PERCENT;
@@ -17,3 +19,6 @@ pub use metrics::{Scores, coverage, score};
 pub use modes::{Regime, Waves};
 pub use rows::Rows;
 pub use sensors::{Angles, Sensors};
+
+pub(crate) use times::{check_even, even_step};
+pub use transform::rows_between;

@@ -103,6 +103,8 @@ pub struct Sensors {
     pub units: Option<String>,
     /// The frame of the angles, where known.
     pub frame: Option<ReferenceFrame>,
+    /// Each sensor's name, where known.
+    pub names: Option<Vec<String>>,
 }
 
 impl Sensors {
@@ -113,7 +115,7 @@ impl Sensors {
             columns == count,
             "the sensor log has {columns} columns, but there are {count} sensor angles"
         );
-        Ok(Self { readings, angles, times: None, units: None, frame: None })
+        Ok(Self { readings, angles, times: None, units: None, frame: None, names: None })
     }
 
     /// One row for each time, and one column for each sensor.
@@ -147,24 +149,22 @@ impl Sensors {
             times: self.times.as_ref().map(|times| times[rows].to_vec()),
             units: self.units.clone(),
             frame: self.frame,
+            names: self.names.clone(),
         }
     }
 
     /// The time from one row to the next, where known.
     pub fn interval(&self) -> Option<f64> {
-        let times = self.times.as_ref().filter(|times| times.len() > 1)?;
-        Some((times[times.len() - 1] - times[0]) / (times.len() - 1) as f64)
-            .filter(|interval| *interval > 0.0)
+        super::times::mean_step(self.times.as_deref()?)
     }
 
     /// A field with this log's times, units and frame.
     pub(crate) fn field(&self, values: Array2<f64>) -> Field {
         Field {
-            values,
             times: self.times.clone(),
-            first_angle: 0.0,
             units: self.units.clone(),
             frame: self.frame,
+            ..Field::new(values)
         }
     }
 

@@ -3,6 +3,8 @@
 mod checkpoints;
 #[cfg(feature = "learn")]
 pub mod demo;
+mod restarts;
 mod sweep;
 
+pub use restarts::identify_source;
 pub use sweep::{Shard, SweepEvent, SweepJob, merge};

@@ -1,56 +1,10 @@
 //! The command line, as a user types it.
 
-use std::path::PathBuf;
-use std::process::Command;
-
 use cheap2rich::io::Source;
+
 use serde_json::Value;
 
-/// A scratch folder to run commands in.
-pub struct Shell(tempfile::TempDir);
-
-impl Shell {
-    pub fn new() -> Self {
-        Self(tempfile::tempdir().unwrap())
-    }
-
-    pub fn path(&self, name: &str) -> PathBuf {
-        self.0.path().join(name)
-    }
-
-    pub fn command(&self, line: &str) -> Command {
-        let mut command = Command::new(env!("CARGO_BIN_EXE_cheap2rich"));
-        command.current_dir(self.0.path()).args(line.split_whitespace());
-        command
-    }
-
-    pub fn json(&self, line: &str) -> Value {
-        let output = self.command(line).arg("--json").output().unwrap();
-        assert!(output.status.success(), "{line}: {}", String::from_utf8_lossy(&output.stderr));
-        serde_json::from_slice(&output.stdout).unwrap()
-    }
-
-    pub fn assert_refuses(&self, line: &str, cause: &str) {
-        self.assert_fails(self.command(line), cause);
-    }
-
-    /// The command must fail with one line that names `cause`, and write nothing.
-    pub fn assert_fails(&self, mut command: Command, cause: &str) {
-        let count_files = || self.0.path().read_dir().unwrap().count();
-        let (before, output) = (count_files(), command.output().unwrap());
-        let stderr = String::from_utf8_lossy(&output.stderr);
-        let lines: Vec<_> = stderr.lines().filter(|line| !line.starts_with("device: ")).collect();
-        assert!(
-            matches!(lines[..], [line] if line.starts_with("error: ") && line.contains(cause)),
-            "{command:?}: {stderr}"
-        );
-        assert!(
-            matches!(output.status.code(), Some(1 | 2)) && output.stdout.is_empty(),
-            "{command:?}"
-        );
-        assert_eq!(count_files(), before, "{command:?} left a file");
-    }
-}
+use crate::support::Shell;
 
 #[test]
 fn a_sweep_marks_a_failed_run_and_saves_the_same_field_as_simulate() {

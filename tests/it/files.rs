@@ -2,7 +2,7 @@
 
 use cheap2rich::io::{self, Output, Source};
 use cheap2rich::ndarray::{Array2, array};
-use cheap2rich::ring::{Field, ReferenceFrame};
+use cheap2rich::ring::{Field, ReferenceFrame, Rotation};
 
 use crate::support::fixture;
 
@@ -17,6 +17,9 @@ fn every_format_returns_the_exact_values_and_hdf5_the_axes_too() {
         first_angle: 22.5,
         units: Some("°C".to_owned()),
         frame: Some(ReferenceFrame::Waves),
+        rotation: Some(Rotation { per_row: -0.01, start: 0.3 }),
+        scaled_from: Some([300.0, 3000.0]),
+        length: Some(0.24),
     };
     let sensors = field.sample(&"350,3,77.7".parse().unwrap());
     for name in ["a.csv", "a.NPY", "a.h5"] {

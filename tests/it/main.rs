@@ -3,6 +3,8 @@
 
 #[cfg(feature = "learn")]
 mod cli;
+mod corrections;
+mod discovery;
 #[cfg(feature = "learn")]
 #[path = "../common/engines.rs"]
 mod engines;

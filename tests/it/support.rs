@@ -1,10 +1,12 @@
 //! What the tests share.
 
 use std::path::{Path, PathBuf};
+use std::process::Command;
 use std::sync::LazyLock;
 
 use cheap2rich::device::{Device, DeviceChoice};
 use cheap2rich::koch::{Precision, Solver};
+use serde_json::Value;
 
 /// The adapter that tests share. A machine without one fails them.
 pub fn gpu() -> Device {
@@ -45,4 +47,50 @@ pub fn conserved(run: &cheap2rich::koch::Run, row: usize) -> Vec<[f64; 4]> {
         cheap2rich::koch::conserved([density, velocity, pressure, progress], run.params.gamma)
     };
     (0..run.params.cells).map(state).collect()
+}
+
+/// A scratch folder to run commands in.
+pub struct Shell(tempfile::TempDir);
+
+impl Shell {
+    pub fn new() -> Self {
+        Self(tempfile::tempdir().unwrap())
+    }
+
+    pub fn path(&self, name: &str) -> PathBuf {
+        self.0.path().join(name)
+    }
+
+    pub fn command(&self, line: &str) -> Command {
+        let mut command = Command::new(env!("CARGO_BIN_EXE_cheap2rich"));
+        command.current_dir(self.0.path()).args(line.split_whitespace());
+        command
+    }
+
+    pub fn json(&self, line: &str) -> Value {
+        let output = self.command(line).arg("--json").output().unwrap();
+        assert!(output.status.success(), "{line}: {}", String::from_utf8_lossy(&output.stderr));
+        serde_json::from_slice(&output.stdout).unwrap()
+    }
+
+    pub fn assert_refuses(&self, line: &str, cause: &str) {
+        self.assert_fails(self.command(line), cause);
+    }
+
+    /// The command must fail with one line that names `cause`, and write nothing.
+    pub fn assert_fails(&self, mut command: Command, cause: &str) {
+        let count_files = || self.0.path().read_dir().unwrap().count();
+        let (before, output) = (count_files(), command.output().unwrap());
+        let stderr = String::from_utf8_lossy(&output.stderr);
+        let lines: Vec<_> = stderr.lines().filter(|line| !line.starts_with("device: ")).collect();
+        assert!(
+            matches!(lines[..], [line] if line.starts_with("error: ") && line.contains(cause)),
+            "{command:?}: {stderr}"
+        );
+        assert!(
+            matches!(output.status.code(), Some(1 | 2)) && output.stdout.is_empty(),
+            "{command:?}"
+        );
+        assert_eq!(count_files(), before, "{command:?} left a file");
+    }
 }

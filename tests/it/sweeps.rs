@@ -7,7 +7,7 @@ use cheap2rich::io::{Row, Source, SweepFile};
 use cheap2rich::koch::Quantity;
 use serde_json::Value;
 
-use crate::cli::Shell;
+use crate::support::Shell;
 
 fn column<'a>(answer: &'a Value, name: &str) -> Vec<&'a Value> {
     answer["runs"].as_array().unwrap().iter().map(|run| &run[name]).collect()

@@ -5,8 +5,9 @@ use std::path::Path;
 use hdf5::types::VarLenUnicode;
 
 use super::Row;
+use crate::io::formats::npy;
 use crate::io::record::Cell;
-use crate::io::{Fallible, RunRecord, h5, npy};
+use crate::io::{Fallible, RunRecord, h5};
 use crate::koch::Sweep;
 
 const REFINED: &str = "refined_";

@@ -51,6 +51,7 @@ impl<'a> SweepWriter<'a> {
             let varied: Vec<_> = identity.sweep.axes().map(|axis| axis.name.as_str()).collect();
             file.provenance(
                 &identity.sweep.plan().base,
+                identity.sweep.plan().correction.as_ref(),
                 &varied,
                 &identity.device,
                 identity.precision,

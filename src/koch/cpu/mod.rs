@@ -1,5 +1,6 @@
 //! The CPU solver: one run to a core, vectorised across its cells. Twin: `shaders/koch/driver.wgsl`.
 
+mod correction;
 mod physics;
 mod ring;
 mod rows;
@@ -30,7 +31,7 @@ fn advance<T: Real, S: Simd>(simd: S, case: &Case, schedule: &Schedule, save: &[
     let constants = case.constants();
     let c = constants.narrow();
     let step_limit = case.params.step_limit();
-    let mut ring = Ring::<T>::new(case.first_state(), case.sites().collect());
+    let mut ring = Ring::<T>::new(case);
     let (mut before, mut after) = (case.first_state(), case.first_state());
     let mut recorder = Recorder::new(case, schedule, save);
     let mut observers = [(); WINDOWS].map(|()| Observer::new(&case.params));
@@ -97,6 +98,7 @@ fn advance<T: Real, S: Simd>(simd: S, case: &Case, schedule: &Schedule, save: &[
         schedule.time(index, offset),
         observers.each_ref().map(|observer| &observer.sums),
         || after,
+        || ring.tracked(),
     )
 }
 

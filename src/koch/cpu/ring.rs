@@ -3,11 +3,13 @@
 //! The ring is cut into tiles that fit the L1 cache. A step is several short passes over a tile,
 //! because a core overlaps short chains of dependent instructions far better than long ones.
 
+use super::correction::Kernel;
 use super::physics::{
     Forcing, Side, Vec4, contact_speed, euler_flux, is_physical, outer_speeds, side, sources,
     star_state, step_rate, wave_share,
 };
 use super::rows::{At, ROW, Row};
+use crate::koch::Case;
 use crate::koch::case::Constants;
 use crate::simd::{Lanes, Real, Wide};
 
@@ -70,8 +72,15 @@ struct Scratch<T> {
     fluxes: Vec4<Row<T>>,
 }
 
+/// A correction, and for each tile its variables, of which du and hf last from step to step.
+struct Corrector<T> {
+    kernel: Kernel,
+    variables: Vec<Vec4<Row<T>>>,
+}
+
 pub(super) struct Ring<T> {
     cells: usize,
+    corrector: Option<Corrector<T>>,
     tiles: Vec<Tile<T>>,
     scratch: Box<Scratch<T>>,
     drive: Option<Drive<T>>,
@@ -85,7 +94,8 @@ fn locate(cell: usize) -> (usize, At) {
 }
 
 impl<T: Real> Ring<T> {
-    pub(super) fn new(state: Vec<[f64; 4]>, sites: Vec<[f64; 4]>) -> Self {
+    pub(super) fn new(case: &Case) -> Self {
+        let (state, sites) = (case.first_state(), Vec::from_iter(case.sites()));
         let (cells, row) = (state.len(), Row::blank());
         let (mut tiles, mut halos) = (Vec::new(), Vec::new());
         for first in (0..cells).step_by(TILE) {
@@ -109,7 +119,29 @@ impl<T: Real> Ring<T> {
         }
         let scratch =
             Scratch { speeds: [row; 3], waves: [Vec4::blank(); 3], fluxes: Vec4::blank() };
-        Self { cells, tiles, scratch: Box::new(scratch), drive: None, halos }
+        let corrector = case.correction.as_ref().map(|correction| {
+            let mut variables = vec![Vec4::blank(); tiles.len()];
+            for (cell, [du, hf]) in case.first_tracked().into_iter().enumerate() {
+                let (tile, at) = locate(cell);
+                variables[tile].set(at, [0.0, du, 0.0, hf].map(T::of));
+            }
+            Corrector { kernel: Kernel::new(correction), variables }
+        });
+        let mut ring =
+            Self { cells, corrector, tiles, scratch: Box::new(scratch), drive: None, halos };
+        ring.fill_halos();
+        ring
+    }
+
+    /// The correction's (du, hf) in every cell.
+    pub(super) fn tracked(&self) -> Vec<[f64; 2]> {
+        let of_cell = |corrector: &Corrector<T>, (tile, at): (usize, At)| {
+            let [_, du, _, hf] = corrector.variables[tile].get(at);
+            [du.f64(), hf.f64()]
+        };
+        (0..self.cells)
+            .filter_map(|cell| Some(of_cell(self.corrector.as_ref()?, locate(cell))))
+            .collect()
     }
 
     /// Copies out the conserved state of every cell.
@@ -153,6 +185,9 @@ impl<T: Real> Ring<T> {
                 tile.sides.store_derived(at, s);
                 rates.store(at, Lanes::select(is_physical(s), rate, lanes.constant(f64::INFINITY)));
             });
+            if let Some(corrector) = &mut self.corrector {
+                corrector.survey(one, c, index, &tile.sides, count, drive.running, rates);
+            }
             pass!(one, count, |lanes, at| {
                 peak = peak.max(V::select(
                     tile.live.load(lanes, at).above(zero),
@@ -178,11 +213,88 @@ impl<T: Real> Ring<T> {
             self.scratch.solve_riemann(one, c, &tile.sides, count);
             self.scratch.limit(one, &tile.sides, count, dt * c.cells_per_length);
             self.scratch.react(one, c, tile, count, running, dt);
+            if let Some(corrector) = &mut self.corrector {
+                let changes = &mut self.scratch.fluxes;
+                corrector.advance(one, c, index, &mut tile.sides.q, count, running * dt, changes);
+            }
         }
+        self.fill_halos();
+    }
+
+    #[inline(always)]
+    fn fill_halos(&mut self) {
         for &[(tile, at), (source, from)] in &self.halos {
             let q = self.tiles[source].sides.q.get(from);
             self.tiles[tile].sides.q.set(at, q);
         }
+        if let Some(Corrector { variables, .. }) = &mut self.corrector {
+            for &[(tile, at), (source, from)] in &self.halos {
+                let values = variables[source].get(from);
+                variables[tile].set(at, values);
+            }
+        }
+    }
+}
+
+impl<T: Real> Corrector<T> {
+    /// Works out a tile's variables, and raises `rates` to what the terms need.
+    #[inline(always)]
+    #[expect(clippy::too_many_arguments)]
+    fn survey<V: Lanes<Scalar = T>>(
+        &mut self,
+        one: V,
+        c: &Constants<T>,
+        tile: usize,
+        sides: &Side<Row<T>>,
+        count: usize,
+        running: T,
+        rates: &mut Row<T>,
+    ) {
+        let rows = &mut self.variables[tile];
+        pass!(one, count, |lanes, at| {
+            let temperature = sides.pressure.load(lanes, at) / sides.q.x.load(lanes, at);
+            let v = self
+                .kernel
+                .variables(temperature, [rows.y.load(lanes, at), rows.w.load(lanes, at)]);
+            rows.store(at, v);
+            let own = self.kernel.correction_rate(&c.splat(lanes), v) * lanes.splat(running);
+            let known = rates.load(lanes, at);
+            rates.store(at, V::select(own.above(known), own, known));
+        });
+    }
+
+    /// Adds a step's heat to a tile's state, and moves its tracked fields on.
+    #[inline(always)]
+    #[expect(clippy::too_many_arguments)]
+    fn advance<V: Lanes<Scalar = T>>(
+        &mut self,
+        one: V,
+        c: &Constants<T>,
+        tile: usize,
+        q: &mut Vec4<Row<T>>,
+        count: usize,
+        dt: T,
+        changes: &mut Vec4<Row<T>>,
+    ) {
+        let rows = &mut self.variables[tile];
+        pass!(one, count, |lanes, at| {
+            let c = &c.splat(lanes);
+            let stencil = [
+                rows.load(lanes, at.left().left()),
+                rows.load(lanes, at.left()),
+                rows.load(lanes, at),
+                rows.load(lanes, at.right()),
+                rows.load(lanes, at.right().right()),
+            ];
+            let [u, du, hf] = self.kernel.correction_step(c, stencil, lanes.splat(dt));
+            q.z.store(at, q.z.load(lanes, at) + self.kernel.heat(c, q.x.load(lanes, at), u));
+            changes.y.store(at, du);
+            changes.w.store(at, hf);
+        });
+        pass!(one, count, |lanes, at| {
+            rows.y.store(at, rows.y.load(lanes, at) + changes.y.load(lanes, at));
+            rows.w.store(at, rows.w.load(lanes, at) + changes.w.load(lanes, at));
+        });
     }
 }
 

@@ -3,6 +3,7 @@
 use bytemuck::{Pod, Zeroable};
 use rustfft::num_complex::Complex;
 
+use crate::koch::correction::MAX_TERMS;
 use crate::koch::summary::{MAX_MODES, SummarySums, mode_count};
 use crate::koch::{Status, schedule};
 use crate::ring::modes::{self, RingSums};
@@ -27,6 +28,8 @@ shared! {
     struct Job { budget: u32, segment_count: u32, first_frame: u32, end_frame: u32, frame_count: u32, fixed_dt: f32 }
     struct Clock { segment: u32, offset: f32, frame: u32, steps: u32, step_limit: u32, status: u32, dispatches: u32 }
     struct Segment { start: f32, span: f32, spark: f32, running: f32, window: u32 }
+    struct Term { powers: [u32; 4], coefficient: f32, variable: u32, order: u32, channel: u32 }
+    struct Correction { offset: f32, span: f32, inverse_span: f32, frame_speed: f32, terms: [Term; MAX_TERMS] }
     struct Frame { segment: u32, offset: f32 }
     struct ModeSums { samples: u32, first_re: f32, first_im: f32, re: f32, im: f32, total_re: f32, total_im: f32, amplitude: f32, power: f32, change: f32, spin: f32, windings: f32 }
     struct Summary {
@@ -59,6 +62,28 @@ impl From<&schedule::Segment> for Segment {
             spark: u8::from(segment.spark).into(),
             running: u8::from(segment.running).into(),
             window: segment.window.unwrap_or(schedule::WINDOWS) as u32,
+        }
+    }
+}
+
+impl From<&crate::koch::Correction> for Correction {
+    fn from(correction: &crate::koch::Correction) -> Self {
+        let mut terms = [Term::zeroed(); MAX_TERMS];
+        for (slot, term) in terms.iter_mut().zip(correction.terms()) {
+            *slot = Term {
+                powers: term.powers.map(|power| power as u32),
+                coefficient: term.coefficient as f32,
+                variable: term.variable as u32,
+                order: term.order as u32,
+                channel: term.channel as u32,
+            };
+        }
+        Self {
+            offset: correction.offset as f32,
+            span: correction.span as f32,
+            inverse_span: correction.span.recip() as f32,
+            frame_speed: correction.frame_speed as f32,
+            terms,
         }
     }
 }

@@ -10,7 +10,8 @@ use std::time::{Duration, Instant};
 use bytemuck::Zeroable;
 use rayon::prelude::*;
 
-use self::layout::{Clock, Frame, Job, Segment, Summary};
+use self::layout::{Clock, Correction, Frame, Job, Segment, Summary};
+use super::correction::MAX_TERMS;
 use super::run::Recorder;
 use super::schedule::{Schedule, WINDOWS};
 use super::summary::MAX_MODES;
@@ -35,7 +36,33 @@ const FIRST_BUDGET: f64 = 64.0;
 /// Frame rows that a lane may write in one dispatch, in tiles.
 const MAX_FRAME_WORK: usize = 4096;
 
-fn shader(cells: usize) -> Shader {
+/// What a pipeline is compiled for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+struct Shape {
+    cells: usize,
+    /// The correction's terms. One without any counts a zero term, so that it still has tracked fields.
+    terms: usize,
+}
+
+impl Shape {
+    fn of(case: &Case) -> Self {
+        let terms =
+            case.correction.as_ref().map_or(0, |correction| correction.terms().count().max(1));
+        Self { cells: case.params.cells, terms }
+    }
+
+    /// The tiled driver keeps two copies of each run.
+    fn copies(self) -> usize {
+        if self.cells <= MAX_LANES { 1 } else { 2 }
+    }
+
+    /// The entries of `states` in one copy.
+    fn copy_size(self) -> usize {
+        self.cells * if self.terms > 0 { 2 } else { 1 }
+    }
+}
+
+fn shader(Shape { cells, terms }: Shape) -> Shader {
     let (storage, lanes) = if cells <= MAX_LANES {
         (include_str!("../../../shaders/koch/resident.wgsl"), cells.next_multiple_of(32))
     } else {
@@ -44,25 +71,27 @@ fn shader(cells: usize) -> Shader {
     Shader {
         files: vec![
             include_str!("../../../shaders/koch/physics.wgsl"),
+            include_str!("../../../shaders/koch/correction.wgsl"),
             include_str!("../../../shaders/koch/observe.wgsl"),
             include_str!("../../../shaders/koch/driver.wgsl"),
             storage,
         ],
         entry: "advance",
-        sizes: vec![("CELLS", cells), ("LANES", lanes), ("MODES", MAX_MODES), ("WINDOWS", WINDOWS)],
+        sizes: vec![
+            ("CELLS", cells),
+            ("LANES", lanes),
+            ("MODES", MAX_MODES),
+            ("WINDOWS", WINDOWS),
+            ("TERMS", terms),
+            ("MAX_TERMS", MAX_TERMS),
+        ],
     }
-}
-
-/// The tiled driver keeps two copies of each state.
-fn state_copies(cells: usize) -> usize {
-    if cells <= MAX_LANES { 1 } else { 2 }
 }
 
 #[derive(Debug)]
 pub(super) struct GpuSolver {
     pub gpu: Arc<Gpu>,
-    /// One pipeline for each ring size seen.
-    pipelines: HashMap<usize, wgpu::ComputePipeline>,
+    pipelines: HashMap<Shape, wgpu::ComputePipeline>,
 }
 
 impl GpuSolver {
@@ -71,22 +100,23 @@ impl GpuSolver {
     }
 
     /// The most runs that one call of [`Self::solve`] takes.
-    pub(super) fn batch_limit(cells: usize) -> usize {
-        (BUFFER_BYTES / (state_copies(cells) * cells * STATE_BYTES)).min(MAX_RUNS)
+    pub(super) fn batch_limit(case: &Case) -> usize {
+        let shape = Shape::of(case);
+        (BUFFER_BYTES / (shape.copies() * shape.copy_size() * STATE_BYTES)).min(MAX_RUNS)
     }
 
-    /// Runs cases that share `schedule` and a ring size.
+    /// Runs cases that share `schedule`, a ring size and a correction.
     pub(super) fn solve(
         &mut self,
         cases: &[Case],
         schedule: &Schedule,
         save: &[Quantity],
     ) -> Result<Vec<Run>> {
-        let cells = cases[0].params.cells;
-        if !self.pipelines.contains_key(&cells) {
-            self.pipelines.insert(cells, self.gpu.pipeline(&shader(cells))?);
+        let shape @ Shape { cells, .. } = Shape::of(&cases[0]);
+        if !self.pipelines.contains_key(&shape) {
+            self.pipelines.insert(shape, self.gpu.pipeline(&shader(shape))?);
         }
-        let mut batch = Batch::upload(&self.gpu, &self.pipelines[&cells], cases, schedule);
+        let mut batch = Batch::upload(&self.gpu, &self.pipelines[&shape], cases, schedule);
         let mut recorders: Vec<_> =
             cases.iter().map(|case| Recorder::new(case, schedule, save)).collect();
 
@@ -111,28 +141,27 @@ impl GpuSolver {
         arriving.map_or(Ok(()), |frames| self.record(frames, &mut recorders, cells))?;
 
         let summaries: Vec<[Summary; WINDOWS]> = self.gpu.download(&batch.summaries)?;
-        let states: Vec<[f32; 4]> = if cases.iter().any(|case| case.keep_state) {
+        let states: Vec<[f32; 4]> = if shape.terms > 0 || cases.iter().any(|case| case.keep_state) {
             self.gpu.download(&batch.states)?
         } else {
             Vec::new()
         };
         let finish = |(run, recorder): (usize, Recorder)| {
-            let (clock, copies) = (clocks[run], state_copies(cells));
+            let (clock, copies) = (clocks[run], shape.copies());
             let status =
                 clock.outcome().ok_or_else(|| Error::device("the GPU left a run unfinished"))?;
             let time = schedule.time(clock.segment as usize, clock.offset.into());
-            let state = || {
-                states[(run * copies + clock.steps as usize % copies) * cells..][..cells]
-                    .iter()
-                    .map(|cell| cell.map(f64::from))
-                    .collect()
+            let row = |index: usize| {
+                let first = (run * copies + clock.steps as usize % copies) * shape.copy_size();
+                states[first + index * cells..][..cells].iter().map(|cell| cell.map(f64::from))
             };
             Ok(recorder.finish(
                 status,
                 clock.steps,
                 time,
                 summaries[run].map(|sums| sums.widen(cells)).each_ref(),
-                state,
+                || row(0).collect(),
+                || row(1).map(|[du, hf, ..]| [du, hf]).collect(),
             ))
         };
         recorders.into_iter().enumerate().map(finish).collect()
@@ -182,16 +211,19 @@ impl<'a> Batch<'a> {
         cases: &[Case],
         schedule: &'a Schedule,
     ) -> Self {
-        let cells = cases[0].params.cells;
+        let shape @ Shape { cells, .. } = Shape::of(&cases[0]);
         let narrow = |four: [f64; 4]| four.map(|value| value as f32);
         let constants: Vec<f32> =
             cases.iter().flat_map(|case| case.constants().to_words()).collect();
         let sites: Vec<_> = cases.iter().flat_map(Case::sites).map(narrow).collect();
-        let states: Vec<_> = cases
-            .iter()
-            .flat_map(|case| case.first_state().repeat(state_copies(cells)))
-            .map(narrow)
-            .collect();
+        let copies = |case: &Case| {
+            let mut copy = case.first_state();
+            if shape.terms > 0 {
+                copy.extend(case.first_tracked().into_iter().map(|[du, hf]| [du, hf, 0.0, 0.0]));
+            }
+            copy.repeat(shape.copies())
+        };
+        let states: Vec<_> = cases.iter().flat_map(copies).map(narrow).collect();
         let clocks: Vec<_> = cases
             .iter()
             .map(|case| Clock { step_limit: case.params.step_limit(), ..Clock::zeroed() })
@@ -218,6 +250,7 @@ impl<'a> Batch<'a> {
             gpu.upload(&states),
             gpu.zeroed((frame_window * row_bytes).max(STATE_BYTES)),
             gpu.zeroed(cases.len() * WINDOWS * size_of::<Summary>()),
+            gpu.upload(&[cases[0].correction.as_ref().map_or(Correction::zeroed(), Into::into)]),
         ];
         let entries: Vec<_> = (0..)
             .zip(&buffers)
@@ -232,7 +265,7 @@ impl<'a> Batch<'a> {
             layout: &layout,
             entries: &entries,
         });
-        let [job, _, _, _, _, clocks, states, frames, summaries] = buffers;
+        let [job, _, _, _, _, clocks, states, frames, summaries, _] = buffers;
         let runs = cases.len() as u32;
         Self {
             gpu,
@@ -323,8 +356,11 @@ mod tests {
 
     #[test]
     fn both_drivers_translate_and_match_the_hosts_layouts() {
-        for cells in [16, 100, MAX_LANES, MAX_LANES + 1, crate::koch::MAX_CELLS] {
-            let module = testing::validate_and_translate(&shader(cells));
+        let sizes = [16, 100, MAX_LANES, MAX_LANES + 1, crate::koch::MAX_CELLS];
+        for shape in
+            sizes.into_iter().flat_map(|cells| [0, MAX_TERMS].map(|terms| Shape { cells, terms }))
+        {
+            let module = testing::validate_and_translate(&shader(shape));
             layout::assert_layouts_match(&module);
             let offsets = Constants::NAMES
                 .iter()

@@ -4,10 +4,10 @@ use std::collections::BTreeMap;
 
 use csv::StringRecord;
 use encoding_rs_io::DecodeReaderBytesBuilder;
-use ndarray::{Array2, Axis};
+use ndarray::Array2;
 
-use super::Fallible;
-use super::source::{Table, check_even};
+use crate::io::Fallible;
+use crate::io::table::{Table, time_unit};
 
 /// The lines from which the separator and the number of columns are told.
 const SAMPLE_LINES: usize = 200;
@@ -15,13 +15,13 @@ const SAMPLE_LINES: usize = 200;
 const SEPARATORS: [u8; 5] = *b";\t,| ";
 
 /// Opens the text at its start. It is read more than once, and never held whole.
-pub(super) type Text<'a> = &'a dyn Fn() -> std::io::Result<Box<dyn std::io::Read + 'a>>;
+pub(in crate::io) type Text<'a> = &'a dyn Fn() -> std::io::Result<Box<dyn std::io::Read + 'a>>;
 
-/// Reads a table, less its title, header, comments, empty rows, and index and time columns.
-pub(super) fn read(text: Text) -> Fallible<Table> {
+/// Reads a table, less its title, comments and empty rows.
+pub(in crate::io) fn read(text: Text) -> Fallible<Table> {
     let separator = choose_separator(text);
-    let width =
-        usual_width(text, separator).ok_or("it is not HDF5, .npy or a text table of numbers")?;
+    let width = usual_width(text, separator)
+        .ok_or("it is not HDF5, NumPy, MATLAB, TDMS, VTU or a text table of numbers")?;
 
     let mut body = Body { width, words: vec![None; width], ..Body::default() };
     for_each_line(text, separator, usize::MAX, |line, cells| body.take(line, cells))?;
@@ -99,18 +99,24 @@ impl Body {
         if let Some(line) = self.inner_blank.filter(|_| !self.has_empty_cells) {
             return Err(format!("line {line} is empty, and may be a spacer or a row of missing readings; delete it, or fill it with NaN").into());
         }
-        let mut is_label = Vec::new();
+        let mut labels = Vec::new();
         for ((index, column), complaint) in values.columns().into_iter().enumerate().zip(self.words)
         {
             let has_no_numbers = column.iter().all(|value| value.is_nan());
             let is_unnamed = !self.headers.is_empty()
                 && self.headers.iter().all(|header| header[index].is_empty());
-            is_label.push(has_no_numbers && (complaint.is_some() || is_unnamed));
+            labels.extend((has_no_numbers && (complaint.is_some() || is_unnamed)).then_some(index));
             if let Some(complaint) = complaint.filter(|_| !has_no_numbers) {
                 return Err(complaint.into());
             }
         }
-        drop_labels(values, &self.headers, &is_label)
+        let words =
+            |header: &StringRecord| header.iter().take(self.width).map(str::to_owned).collect();
+        Ok(Table {
+            headers: self.headers.iter().map(words).collect(),
+            labels,
+            ..Table::new(values)
+        })
     }
 }
 
@@ -251,69 +257,6 @@ impl DecimalMarks {
     }
 }
 
-/// If a column's name says that it is time, the seconds in its unit; 1 where it gives none.
-fn time_unit(name: &str) -> Option<f64> {
-    let lower = name.to_lowercase();
-    let mut words = lower.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty());
-    let (first, unit) = (words.next()?, words.next_back());
-    let seconds = match unit {
-        None | Some("s" | "sec" | "seconds") => Some(1.0),
-        Some("min") => Some(60.0),
-        Some("ms" | "msec") => Some(1e-3),
-        Some("us" | "usec" | "µs" | "μs") => Some(1e-6),
-        Some("ns") => Some(1e-9),
-        Some(_) => None,
-    };
-    match first {
-        "time" | "timestamp" | "seconds" => seconds.or(Some(1.0)),
-        // "T (K)", "T 1" and "T min" are thermometers.
-        "t" => seconds.filter(|&seconds| seconds <= 1.0),
-        _ => None,
-    }
-}
-
-/// Takes out the columns that label the rows.
-fn drop_labels(
-    values: Array2<f64>,
-    headers: &[StringRecord],
-    is_label: &[bool],
-) -> Fallible<Table> {
-    let mut times = None;
-    let mut kept = Vec::new();
-    for (index, column) in values.columns().into_iter().enumerate() {
-        let names = || headers.iter().map(|header| header[index].to_lowercase());
-        let steps = || column.windows(2).into_iter().map(|pair| pair[1] - pair[0]);
-        // A bare "T" is time only if it behaves as time does.
-        let rises = steps().all(|step| step > 0.0);
-        let unit = names().find_map(|name| time_unit(&name).filter(|_| rises || name != "t"));
-        let is_index_name = |name: String| {
-            ["", "index", "row", "sample", "n", "unnamed: 0"].contains(&name.as_str())
-        };
-        let is_index =
-            || index == 0 && names().any(is_index_name) && steps().all(|step| step == 1.0);
-        if let Some(seconds) = unit {
-            // Dates and clock times are not read.
-            if column.iter().any(|time| time.is_finite()) {
-                let found: Vec<_> = column.iter().map(|time| time * seconds).collect();
-                check_even(&found)?;
-                times = Some(found);
-            }
-        } else if !is_label[index] && !is_index() {
-            kept.push(index);
-        }
-    }
-    let values = if kept.len() == values.ncols() {
-        values
-    } else {
-        values.select(Axis(1), &kept).as_standard_layout().into_owned()
-    };
-    let names = headers
-        .iter()
-        .map(|header| kept.iter().map(|&index| header[index].to_owned()).collect())
-        .collect();
-    Ok(Table { values, times, names, ..Table::default() })
-}
-
 #[cfg(test)]
 mod tests {
     use ndarray::array;
@@ -321,8 +264,11 @@ mod tests {
 
     use super::*;
 
-    fn parse(bytes: &[u8]) -> Fallible<Table> {
-        read(&|| Ok(Box::new(bytes)))
+    fn parse(bytes: &[u8]) -> Fallible<crate::ring::Field> {
+        let mut table = read(&|| Ok(Box::new(bytes)))?;
+        table.arrange(&Default::default())?;
+        table.field.times.as_deref().map_or(Ok(()), crate::ring::check_even)?;
+        Ok(table.field)
     }
 
     #[test]
@@ -350,6 +296,11 @@ mod tests {
         let table = parse(b"t [ms],a,b\n2,1,\n4,NA,3\n").unwrap();
         assert_eq!(table.times, Some(vec![0.002, 0.004]));
         assert_eq!(table.values.mapv(f64::is_nan), array![[false, true], [true, false]]);
+    }
+
+    #[test]
+    fn a_line_of_units_gives_the_times_unit() {
+        assert_eq!(parse(b"Time;a\nms;bar\n2;1\n4;3\n").unwrap().times, Some(vec![0.002, 0.004]));
     }
 
     #[test]

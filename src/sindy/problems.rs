@@ -1,0 +1,234 @@
+//! The plain problem and the paper's three: from fields to an equation in their units.
+
+use std::str::FromStr;
+
+use ndarray::{Array2, ArrayView2, Axis};
+
+use super::evaluate::{Input, Inputs};
+use super::resolution::Resolution;
+use super::{Discovery, Library, Selection, Units, forms};
+use crate::equation::{Anchors, Problem, Term, Variable};
+use crate::error::{Error, Result, ensure, invalid};
+use crate::number::{bounds, evenly, figure};
+use crate::ring::{Field, ReferenceFrame, check_even};
+
+const MIN_SHAPE: (usize, usize) = (16, 8);
+
+/// How rates and terms are compared.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Form {
+    /// After integrating both against smooth test functions, which withstands noise and shocks.
+    Weak,
+    /// At each point, with central differences in time.
+    Strong,
+}
+
+impl FromStr for Form {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self> {
+        match text.trim().to_lowercase().as_str() {
+            "weak" => Ok(Self::Weak),
+            "strong" => Ok(Self::Strong),
+            _ => Err(invalid!("{text:?} is not a form; use weak or strong")),
+        }
+    }
+}
+
+/// How to discover. What is left unset follows from the problem and the field.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Options {
+    /// Unset, [`Library::usual`].
+    pub library: Option<Library>,
+    /// Unset, strong for the paper's problems as in the paper, and otherwise weak.
+    pub form: Option<Form>,
+    /// Unset, adaptive for the paper's problems as in the paper, and otherwise automatic.
+    pub selection: Option<Selection>,
+    /// The width of a cell. Unset, the field's own, or else 1.
+    pub dx: Option<f64>,
+    /// The time between rows. Unset, the field's own, or else 1.
+    pub dt: Option<f64>,
+}
+
+/// Finds u_t = f(u, u_x, …).
+pub fn discover(field: &Field, options: &Options) -> Result<Discovery> {
+    solve(Problem::Plain, field, &[(Variable::U, field.values.view())], options)
+}
+
+/// Finds the rate of `field` − `prior`, in terms of `u`, the field, and `du`, that difference.
+pub fn missing_physics(field: &Field, prior: &Field, options: &Options) -> Result<Discovery> {
+    against_prior(Problem::Direct, Variable::U, field, prior, options)
+}
+
+/// Finds the rate of `lf` − `prior`, in terms of `lf` and `du`, that difference.
+pub fn lf_correction(lf: &Field, prior: &Field, options: &Options) -> Result<Discovery> {
+    against_prior(Problem::Lf, Variable::Lf, lf, prior, options)
+}
+
+/// Finds the rate of `hf`, in terms of `hf` and `lf`.
+pub fn hf_dynamics(lf: &Field, hf: &Field, options: &Options) -> Result<Discovery> {
+    ensure!(lf.values.dim() == hf.values.dim(), "the LF and HF fields differ in shape");
+    hf.check_finite("the HF field")?;
+    solve(
+        Problem::Hf,
+        lf,
+        &[(Variable::Lf, lf.values.view()), (Variable::Hf, hf.values.view())],
+        options,
+    )
+}
+
+fn against_prior(
+    problem: Problem,
+    variable: Variable,
+    field: &Field,
+    prior: &Field,
+    options: &Options,
+) -> Result<Discovery> {
+    ensure!(
+        prior.rows() == field.rows(),
+        "the prior has {} rows and the field {}; crop or resample one with `prepare`",
+        prior.rows(),
+        field.rows()
+    );
+    ensure!(
+        prior.frame.zip(field.frame).is_none_or(|(theirs, ours)| theirs == ours),
+        "the prior and the field are in different frames; move one with `prepare --frame`"
+    );
+    prior.check_finite("the prior")?;
+    let mut prior = prior.regrid(field.cells(), field.first_angle).values;
+    let (theirs, ours) = (bounds(prior.iter().copied()), bounds(field.values.iter().copied()));
+    let overlap = theirs[1].min(ours[1]) - theirs[0].max(ours[0]);
+    let is_in_other_units = overlap < 0.25 * (theirs[1].max(ours[1]) - theirs[0].min(ours[0]));
+    ensure!(!is_in_other_units || theirs[0] < theirs[1], "the prior is constant");
+    if is_in_other_units {
+        prior.mapv_inplace(|value| {
+            ours[0] + (value - theirs[0]) / (theirs[1] - theirs[0]) * (ours[1] - ours[0])
+        });
+    }
+    let difference: Array2<f64> = &field.values - &prior;
+    let variables = [(variable, field.values.view()), (Variable::Du, difference.view())];
+    let mut discovery = solve(problem, field, &variables, options)?;
+    if is_in_other_units {
+        discovery.note(
+            "prior_scaled",
+            "The prior was in other units, so its range was mapped on to the field's.",
+        );
+    } else if let Some(anchors) =
+        discovery.equation.anchors.as_mut().filter(|_| theirs[0] < theirs[1])
+    {
+        anchors.range = theirs;
+    }
+    Ok(discovery)
+}
+
+/// `field` gives the axes, and is the first of `variables`.
+fn solve(
+    problem: Problem,
+    field: &Field,
+    variables: &[(Variable, ArrayView2<f64>)],
+    options: &Options,
+) -> Result<Discovery> {
+    let (rows, cells) = field.values.dim();
+    ensure!(
+        rows >= MIN_SHAPE.0 && cells >= MIN_SHAPE.1,
+        "the field has {rows} rows of {cells} cells, and discovery needs at least {} of {}",
+        MIN_SHAPE.0,
+        MIN_SHAPE.1
+    );
+    field.check_finite("the field")?;
+    field.times.as_deref().map_or(Ok(()), check_even)?;
+    let library = options.library.clone().unwrap_or_else(|| Library::usual(problem));
+    check_variables(&library, problem, &Vec::from_iter(variables.iter().map(|(name, _)| *name)))?;
+    let (dx, dt) = (
+        options.dx.or(field.length.map(|length| length / cells as f64)),
+        options.dt.or(field.interval()),
+    );
+    let steps = [("dx", dx), ("dt", dt)].map(|(name, step)| (name, step.unwrap_or(1.0)));
+    for (name, step) in steps {
+        ensure!(
+            (1e-30..=1e30).contains(&step),
+            "{name} must be a positive number from 1e-30 to 1e30, not {step}"
+        );
+    }
+    let range = bounds(field.values.iter().copied());
+    let size = range[0].abs().max(range[1].abs());
+    ensure!(range[0] < range[1], "the field is constant, so it has no equation to find");
+    ensure!(
+        (1e-18..=1e18).contains(&size),
+        "the field's values reach {size:e}; scale them to within 1e±18"
+    );
+
+    let is_papers = problem != Problem::Plain;
+    let form = options.form.unwrap_or(if is_papers { Form::Strong } else { Form::Weak });
+    let mut inputs: Inputs = [None; 4];
+    for (variable, values) in variables {
+        let resolution = if form == Form::Weak {
+            Resolution::of(values.view())
+        } else {
+            Resolution::exact(cells)
+        };
+        inputs[*variable as usize] = Some(Input { values: values.view(), resolution });
+    }
+    let subject = problem.subject();
+    let own = inputs[subject as usize].expect("a problem has its subject");
+    let changes = own.values.rows().into_iter().any(|row| row != own.values.row(0));
+    ensure!(changes, "{} does not change in time, so it has no equation to find", subject.name());
+    let sum = if form == Form::Weak { forms::weak } else { forms::strong };
+    let moments = sum(inputs, own, subject, library.terms());
+
+    let unit = |step: Option<f64>, of: &str| match step {
+        Some(step) => format!("{} a {of}", figure(step)),
+        None => format!("{of}s"),
+    };
+    let u = field.units.clone().unwrap_or_else(|| "as given".to_owned());
+    let units = Units { u, x: unit(dx, "cell"), t: unit(dt, "row") };
+    let selection =
+        options.selection.unwrap_or(if is_papers { Selection::Adaptive } else { Selection::Auto });
+    let [(_, dx), (_, dt)] = steps;
+    let convert = |term: Term| dx.powi(term.order() as i32) / dt;
+    let mut discovery =
+        Discovery::fit(problem, library.terms(), &moments, selection, units, convert);
+
+    let rides_with_waves = field.frame == Some(ReferenceFrame::Waves);
+    let frequency = if rides_with_waves {
+        field.rotation.map(|rotation| rotation.per_row)
+    } else {
+        Some(field.slice_rows(rows - rows.min(2048)..rows).waves().frequency)
+    };
+    let revolution =
+        frequency.filter(|frequency| *frequency != 0.0).map(|frequency| dt / frequency);
+    discovery.equation.anchors =
+        Some(Anchors { length: dx * cells as f64, revolution, rides_with_waves, range });
+    discovery.frame = field.frame;
+    if has_a_seam(own.values) {
+        discovery.note("not_periodic", "The field does not look periodic: its last cell does not lead on to its first. Derivatives there are wrong.");
+    }
+    if is_papers {
+        discovery.note("descriptive", "It describes how two free-running fields differ. It does not identify a source term of the model.");
+    }
+    Ok(discovery)
+}
+
+fn check_variables(library: &Library, problem: Problem, known: &[Variable]) -> Result<()> {
+    for term in library.terms() {
+        ensure!(
+            term.factors().all(|factor| known.contains(&factor.variable)),
+            "the {} problem cannot have the term {term}; its variables are {}",
+            problem.name(),
+            Vec::from_iter(known.iter().map(|variable| variable.name())).join(" and ")
+        );
+    }
+    Ok(())
+}
+
+/// Whether the field bends far more sharply where the ring closes than a few cells from there.
+fn has_a_seam(values: ArrayView2<f64>) -> bool {
+    let sample = values.select(Axis(0), &Vec::from_iter(evenly(values.nrows(), 64)));
+    let cells = sample.ncols();
+    let bend = |cell: usize| {
+        let at = |step: usize| sample.column((cell + step) % cells);
+        (&at(0) - &at(1) * 2.0 + at(2)).pow2().sum()
+    };
+    let sharpest_inside = (0..cells - 2).map(bend).fold(0.0, f64::max);
+    bend(cells - 2) + bend(cells - 1) > 20.0 * sharpest_inside
+}
