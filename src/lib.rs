@@ -5,7 +5,8 @@
 //!   feature of the same name.
 //! - [`sindy`] finds the [`equation`] that a field obeys, which the solver can add as a source.
 //! - [`ring`] holds the data that they work on, and scores an estimate against the truth.
-//! - [`io`] reads and writes files, [`report`] draws pictures, and [`workflow`] runs whole jobs.
+//! - [`cloud`] takes a ring out of a CFD snapshot.
+//! - [`io`] reads and writes files, [`report`] makes figures and pages, and [`workflow`] runs whole jobs.
 //!
 //! ```
 //! use cheap2rich::device::Device;
@@ -21,6 +22,7 @@
 // Some helpers serve only the networks. The default build is the one that finds dead code.
 #![cfg_attr(not(feature = "learn"), allow(dead_code))]
 
+pub mod cloud;
 pub mod device;
 pub mod equation;
 mod error;

@@ -9,26 +9,16 @@ import functools
 import os
 import subprocess
 import tempfile
-import time
-from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import jax
 import numpy as np
 from koch_jax import solver
+from timing import best_time
 
 DT = 0.00002
 SIZES = "1x100,64x100,4096x100,65536x100,64x137,64x1000,1x4800,64x4800"
-
-
-def best_time(job: Callable[[], object], repeats: int = 2) -> float:
-    def once() -> float:
-        started = time.perf_counter()
-        job()
-        return time.perf_counter() - started
-
-    return min(once() for _ in range(repeats))
 
 
 def cheap2rich(options: argparse.Namespace, words: list[str], cells: int, steps: int) -> str:

@@ -4,12 +4,13 @@ use std::path::PathBuf;
 
 use cheap2rich::Result;
 use cheap2rich::io::{self, Output, Source};
-use cheap2rich::ring::{Angles, Field, Rows, coverage, score};
+use cheap2rich::report::Page;
+use cheap2rich::ring::{Angles, Rows, Scoreboard};
 use clap::Args;
 use serde_json::json;
 
-use super::input::LayoutArgs;
-use super::print::{Answer, score_table};
+use super::input::{LayoutArgs, Window};
+use super::print::Answer;
 
 #[derive(Args)]
 pub struct Sample {
@@ -18,9 +19,8 @@ pub struct Sample {
     /// Degrees, as 0,50,170 or uniform:N
     #[arg(long, allow_hyphen_values = true)]
     angles: Angles,
-    /// The rows to sample, as START:END
-    #[arg(long, default_value = ":", allow_hyphen_values = true)]
-    rows: Rows,
+    #[command(flatten)]
+    window: Window,
     #[command(flatten)]
     layout: LayoutArgs,
     /// An .h5, .npy or .csv file
@@ -33,7 +33,9 @@ impl Sample {
         let output = Output::for_arrays(self.out)?.apart_from([self.field.path()])?;
         let field = self.layout.of(&self.field).read_field()?;
         field.check_finite(&self.field.path().display().to_string())?;
-        let sensors = field.sample(&self.angles).slice_rows(self.rows.within(field.rows())?);
+        let sensors = field
+            .sample(&self.angles)
+            .slice_rows(self.window.rows(field.times.as_deref(), field.rows())?);
         io::write_sensors(&output, &sensors)?;
         let (rows, count) = sensors.readings().dim();
         Ok(Answer {
@@ -68,33 +70,23 @@ impl Evaluate {
     pub fn run(self) -> Result<Answer> {
         let (field, truth) = (self.field.read_field()?, self.layout.of(&self.truth).read_field()?);
         let rows = self.rows.within(truth.rows())?;
-        let scored = |name, estimate: &Field| {
-            score(estimate, &truth, rows.clone()).map(|scores| (name, scores))
-        };
-        let mut scores = vec![scored("field", &field)?];
-        if let Some(kriging) = self.field.companion("kriging") {
-            scores.push(scored("kriging", &kriging.read_field()?)?);
-        }
-        let mut covered = None;
-        if let Some(log) = self.sensors.or_else(|| self.field.companion("sensors")) {
-            let sensors = log.read_sensors(self.angles.as_ref())?;
-            scores.push(scored("interpolation", &sensors.interpolate(truth.cells()))?);
-            scores.push(scored("constant", &sensors.constant(truth.cells()))?);
-            if let Some(std) = self.field.companion("std") {
-                covered =
-                    coverage(&field, &std.read_field()?, &truth, sensors.angles(), rows.clone())?;
-            }
-        }
-
-        let note = covered.map_or(String::new(), |share| {
-            format!("90% intervals cover {:.1}% of the cells between sensors", 100.0 * share)
-        });
-        let baselines: serde_json::Map<_, _> =
-            scores[1..].iter().map(|(name, scores)| (name.to_string(), json!(scores))).collect();
-        let own = scores[0].1;
+        let part = |name| self.field.companion(name).map(|part| part.read_field()).transpose();
+        let log = self.sensors.or_else(|| self.field.companion("sensors"));
+        let sensors = log.map(|log| log.read_sensors(self.angles.as_ref())).transpose()?;
+        let board = Scoreboard::new(
+            &field,
+            part("kriging")?.as_ref(),
+            part("std")?.as_ref(),
+            sensors.as_ref(),
+            &truth,
+            rows.clone(),
+        )?;
+        let (mut page, mut baselines, own) = (Page::default(), board.by_name(), board.scores[0].1);
+        page.scoreboard(&board);
+        baselines.remove("field");
         Ok(Answer {
-            text: format!("rows {}:{}\n{}{note}", rows.start, rows.end, score_table(&scores)),
-            json: json!({ "rmse": own.rmse, "ssim": own.ssim, "rows": [rows.start, rows.end], "coverage": covered, "baselines": baselines }),
+            text: format!("rows {}:{}\n{page}", rows.start, rows.end),
+            json: json!({ "rmse": own.rmse, "ssim": own.ssim, "rows": [rows.start, rows.end], "coverage": board.coverage, "baselines": baselines }),
         })
     }
 }

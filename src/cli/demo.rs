@@ -1,16 +1,25 @@
-//! `demo`.
+//! `demo` and `reproduce`.
 
 use std::path::PathBuf;
 
-use cheap2rich::Result;
 use cheap2rich::device::DeviceChoice;
-use cheap2rich::workflow::demo;
+use cheap2rich::io::Output;
+use cheap2rich::workflow::{self, Event};
+use cheap2rich::{Error, Result};
 use clap::Args;
 use serde_json::json;
 
 use super::open;
-use super::print::{Answer, say, score_table};
-use super::train::{TrainingBars, describe};
+use super::print::{Answer, say};
+use super::train::TrainingBars;
+
+fn narrator() -> impl FnMut(Event) {
+    let mut bars = TrainingBars::default();
+    move |event| match event {
+        Event::Step(step) => say(step),
+        Event::Training(progress) => bars.show(progress),
+    }
+}
 
 #[derive(Args)]
 pub struct Demo {
@@ -24,22 +33,51 @@ pub struct Demo {
 
 impl Demo {
     pub fn run(self, choice: DeviceChoice) -> Result<Answer> {
-        let mut bars = TrainingBars::default();
-        let outcome = demo::run(&self.out, &open(choice)?, self.seed, &mut |event| match event {
-            demo::Event::Step(step) => say(step),
-            demo::Event::Training(progress) => bars.show(progress),
-        })?;
+        let outcome = workflow::demo(&self.out, &open(choice)?, self.seed, &mut narrator())?;
         let files: Vec<_> = outcome.files.iter().map(|path| path.display().to_string()).collect();
-        let scores: serde_json::Map<_, _> =
-            outcome.scores.iter().map(|(name, scores)| (name.to_string(), json!(scores))).collect();
+        let (report, others) = files.split_last().expect("the demo writes a report");
         Ok(Answer {
             text: format!(
-                "\n{}\nOver the whole ring, on the rows that training never saw:\n{}The engine is synthetic: these scores say nothing about a real one.\n\nwrote {}",
-                describe(&outcome.report, None),
-                score_table(&outcome.scores),
-                files.join("\n      ")
+                "\n{}\nwrote {}\n\nOpen the report: {report}",
+                outcome.summary,
+                others.join("\n      ")
             ),
-            json: json!({ "synthetic": true, "found": outcome.report, "scores": scores, "files": files }),
+            json: json!({ "synthetic": true, "found": outcome.report, "scores": outcome.scoreboard.by_name(), "equation": outcome.equation, "files": files }),
         })
+    }
+}
+
+#[derive(Args)]
+pub struct Reproduce {
+    /// A copy of https://github.com/kro0l1k/Cheap2Rich, or any folder with its two processed .npy files
+    data_dir: PathBuf,
+    /// Also write the figures, as report.html and results.json, into this folder
+    #[arg(long, value_name = "DIR")]
+    out: Option<PathBuf>,
+    /// Decides everything random in training
+    #[arg(long, default_value_t = 0)]
+    seed: u64,
+}
+
+impl Reproduce {
+    pub fn run(self, choice: DeviceChoice) -> Result<Answer> {
+        let outputs = self.out.as_ref().map(|folder| {
+            std::fs::create_dir_all(folder)
+                .map_err(|cause| Error::File { path: folder.clone(), cause: cause.to_string() })?;
+            Ok((
+                Output::new(folder.join("report.html"))?,
+                Output::new(folder.join("results.json"))?,
+            ))
+        });
+        let outputs = outputs.transpose()?;
+        let all = workflow::reproduce(&self.data_dir, &open(choice)?, self.seed, &mut narrator())?;
+        let mut answer = Answer { text: all.summary.to_string(), json: json!(all) };
+        if let Some((page, results)) = outputs {
+            all.page.save(&page)?;
+            results.write_json(&answer.json)?;
+            answer.text +=
+                &format!("\nwrote {} and {}", results.path().display(), page.path().display());
+        }
+        Ok(answer)
     }
 }

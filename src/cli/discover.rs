@@ -4,13 +4,14 @@ use std::path::PathBuf;
 
 use cheap2rich::equation::Problem;
 use cheap2rich::io::{self, Output, Source};
+use cheap2rich::report::Page;
 use cheap2rich::ring::{Field, ReferenceFrame, Rotation};
 use cheap2rich::sindy::{self, Discovery, Form, Library, Selection};
 use cheap2rich::{Error, Result, workflow};
 use clap::Args;
 
 use super::input::LayoutArgs;
-use super::print::{Answer, figure, table};
+use super::print::Answer;
 
 #[derive(Args)]
 pub struct Discover {
@@ -75,7 +76,9 @@ impl Discover {
         }
         let found: Vec<_> =
             problems.into_iter().map(|problem| self.solve(problem)).collect::<Result<_>>()?;
-        let mut text = found.iter().map(describe).collect::<Vec<_>>().join("\n");
+        let mut page = Page::default();
+        found.iter().for_each(|found| page.equation(found));
+        let mut text = page.to_string();
         if let Some(output) = output {
             io::write_discoveries(&output, &found)?;
             text += &format!("wrote {}", output.path().display());
@@ -144,27 +147,4 @@ impl Discover {
         }
         Ok(field)
     }
-}
-
-/// An equation, and all that goes with it.
-pub fn describe(found: &Discovery) -> String {
-    let line = |&(term, survival): &(_, f64)| {
-        let coefficient = found.equation.terms.0.iter().find(|known| known.0 == term);
-        let shown = coefficient
-            .map(|known| figure(known.1))
-            .or((survival >= 0.1).then(|| "not chosen".to_owned()));
-        Some(vec![format!("  {term}"), shown?, format!("{:.0}%", 100.0 * survival)])
-    };
-    let notes: String = found.notes.iter().map(|note| format!("  note: {}\n", note.text)).collect();
-    format!(
-        "{}\n  {}\n  LaTeX: {}\n  {}\n{}{notes}",
-        found.equation.problem.title(),
-        found.text,
-        found.latex,
-        found.caption(),
-        table(
-            &["  term", "coefficient", "survives resampling"],
-            found.survival.0.iter().filter_map(line)
-        )
-    )
 }

@@ -8,7 +8,10 @@ mod input;
 #[cfg(feature = "learn")]
 mod model;
 mod plot;
+mod prepare;
 mod print;
+mod report;
+mod snapshots;
 mod solve;
 mod sweep;
 #[cfg(feature = "learn")]
@@ -53,6 +56,8 @@ enum Command {
     Merge(sweep::Merge),
     /// Draw a sweep's regimes, or a run or a field over angle and time
     Plot(plot::Plot),
+    /// Make a field from CFD snapshots; crop, resample, turn or scale a field
+    Prepare(Box<prepare::Prepare>),
     /// Read a field as sensors at some angles would
     Sample(data::Sample),
     /// Train a model on a sensor log
@@ -65,6 +70,11 @@ enum Command {
     Evaluate(data::Evaluate),
     /// Find the equation that a field obeys, or the physics that a model lacks
     Discover(discover::Discover),
+    /// Make one HTML page about result files
+    Report(report::Report),
+    /// Print our figures beside the paper's, from its authors' data
+    #[cfg(feature = "learn")]
+    Reproduce(demo::Reproduce),
     /// Suggest angles for a number of sensors on the engine that a model knows
     #[cfg(feature = "learn")]
     Place(model::Place),
@@ -89,6 +99,10 @@ pub fn main() -> ExitCode {
         #[cfg(feature = "learn")]
         Command::Reconstruct(command) => command.run(cli.device),
         Command::Evaluate(command) => command.run(),
+        Command::Prepare(command) => command.run(),
+        Command::Report(command) => command.run(),
+        #[cfg(feature = "learn")]
+        Command::Reproduce(command) => command.run(cli.device),
         Command::Discover(command) => command.run(),
         #[cfg(feature = "learn")]
         Command::Place(command) => command.run(),
@@ -135,7 +149,7 @@ impl Devices {
         }
         let automatic = automatic.map_or("cpu".to_owned(), |index| index.to_string());
         Answer {
-            text: print::table(&["--device", "what it is", ""], rows),
+            text: cheap2rich::report::Table::new(&["--device", "what it is", ""], rows).to_string(),
             json: serde_json::json!({ "cpu": Device::Cpu.to_string(), "adapters": listed, "auto": automatic }),
         }
     }

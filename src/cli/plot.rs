@@ -5,14 +5,14 @@ use std::path::PathBuf;
 use cheap2rich::device::Device;
 use cheap2rich::io::{Output, Source, SweepFile};
 use cheap2rich::koch::{Precision, Quantity, Solver};
-use cheap2rich::report::{plot_fields, plot_regimes};
+use cheap2rich::report::Figure;
 use cheap2rich::ring::Field;
 use cheap2rich::{Error, Result};
 use clap::Args;
 use serde_json::json;
 
 use super::input::LayoutArgs;
-use super::print::{Answer, figure, say};
+use super::print::{Answer, say};
 
 #[derive(Args)]
 pub struct Plot {
@@ -35,27 +35,19 @@ impl Plot {
     pub fn run(self) -> Result<Answer> {
         let path = self.file.path();
         let output = Output::new(&self.out)?.apart_from([path])?;
-        if let Some(run) = self.run {
+        let figure = if let Some(run) = self.run {
             let file = SweepFile::open(path)?;
             let field = field_of(&file, run, self.field)?;
-            let sweep = &file.identity().sweep;
-            let point = sweep
-                .axes()
-                .zip(sweep.coordinates(run))
-                .map(|(axis, value)| format!(", {} = {}", axis.name, figure(value)));
-            plot_fields(
-                &output,
-                self.field.name(),
-                &[(&format!("Run {run}{}", String::from_iter(point)), &field)],
-            )?;
+            Figure::of_fields(self.field.name(), &[(&file.identity().sweep.title(run), &field)])
         } else if SweepFile::is_at(path) {
             let file = SweepFile::open(path)?;
-            plot_regimes(&output, &file.identity().sweep, &file.rows()?)?;
+            Figure::of_regimes(&file.identity().sweep, &file.rows()?)
         } else {
             let field = self.layout.of(&self.file).read_field()?;
             let title = path.file_name().unwrap_or_default().to_string_lossy();
-            plot_fields(&output, field.units.as_deref().unwrap_or("value"), &[(&title, &field)])?;
-        }
+            Figure::of_fields(field.units.as_deref().unwrap_or("value"), &[(&title, &field)])
+        };
+        figure?.save(&output)?;
         Ok(Answer {
             text: format!("wrote {}", output.path().display()),
             json: json!({ "file": output.path().display().to_string() }),
@@ -66,12 +58,7 @@ impl Plot {
 fn field_of(file: &SweepFile, run: usize, quantity: Quantity) -> Result<Field> {
     let (identity, plan) = (file.identity(), file.identity().sweep.plan());
     if plan.save.contains(&quantity) && plan.probes.is_none() {
-        let (values, times) = file.saved(run, quantity)?;
-        return Ok(Field {
-            times: Some(times),
-            first_angle: 180.0 / values.ncols() as f64,
-            ..Field::new(values)
-        });
+        return file.saved_field(run, quantity);
     }
     if plan.ramp || !file.runs().contains(&run) {
         let cause = if plan.ramp {

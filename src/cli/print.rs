@@ -5,7 +5,6 @@ use std::io::{ErrorKind, Write};
 use std::process::ExitCode;
 
 pub use cheap2rich::figure;
-use cheap2rich::ring::Scores;
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 
 /// A command's result, for people and for scripts.
@@ -40,30 +39,4 @@ pub fn bar(what: &'static str, total: usize) -> ProgressBar {
         .with_style(style.expect("the template is valid"))
         .with_prefix(what)
         .with_finish(ProgressFinish::AndClear)
-}
-
-/// Left-aligned columns.
-pub fn table(header: &[&str], rows: impl IntoIterator<Item = Vec<String>>) -> String {
-    let rows: Vec<Vec<String>> =
-        std::iter::once(header.iter().map(ToString::to_string).collect()).chain(rows).collect();
-    let width =
-        |column: usize| rows.iter().map(|row| row[column].chars().count()).max().unwrap_or(0);
-    let widths: Vec<_> = (0..header.len()).map(width).collect();
-    let line = |row: &Vec<String>| {
-        let cells: String =
-            row.iter().zip(&widths).map(|(cell, width)| format!("{cell:width$}  ")).collect();
-        format!("{}\n", cells.trim_end())
-    };
-    rows.iter().map(line).collect()
-}
-
-pub fn score_table(scores: &[(&str, Scores)]) -> String {
-    let row = |(name, scores): &(&str, Scores)| {
-        vec![
-            name.to_string(),
-            figure(scores.rmse),
-            scores.ssim.map_or("none".to_owned(), |ssim| format!("{ssim:.4}")),
-        ]
-    };
-    table(&["", "RMSE", "SSIM"], scores.iter().map(row))
 }

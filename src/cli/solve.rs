@@ -6,12 +6,13 @@ use cheap2rich::device::DeviceChoice;
 use cheap2rich::equation::{Equation, Problem};
 use cheap2rich::io::{self, Output, RunRecord};
 use cheap2rich::koch::{Case, Params, Precision, Solver};
+use cheap2rich::report::{Table, tables};
 use cheap2rich::{Error, Result};
 use clap::{Args, ValueEnum};
 use serde_json::json;
 
 use super::open;
-use super::print::{Answer, figure, say, table};
+use super::print::{Answer, say};
 
 #[derive(Clone, Copy, ValueEnum)]
 enum Bits {
@@ -54,7 +55,7 @@ fn glossary() -> String {
             meaning.to_string(),
         ]
     });
-    table(&["Parameters:", "", ""], rows)
+    Table::new(&["Parameters:", "", ""], rows).to_string()
 }
 
 impl Setup {
@@ -133,18 +134,7 @@ impl Simulate {
         io::write_run(&output, &run, &solver.device().to_string(), solver.precision())?;
 
         let record = RunRecord::of(&run);
-        let row = vec![
-            record.regime.clone(),
-            record.wave_count.to_string(),
-            figure(record.wave_speed),
-            if record.settled == 1 { "yes" } else { "no" }.to_owned(),
-            record.steps.to_string(),
-        ];
-        let text = format!(
-            "{}wrote {}",
-            table(&["regime", "waves", "speed", "settled", "steps"], [row]),
-            output.path().display()
-        );
+        let text = format!("{}wrote {}", tables::run(&record), output.path().display());
         Ok(Answer { text, json: json!(record) })
     }
 }

@@ -1,18 +1,18 @@
 //! `sweep` and `merge`.
 
-use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use cheap2rich::Result;
 use cheap2rich::device::{Device, DeviceChoice};
 use cheap2rich::io::{self, Output, Row};
 use cheap2rich::koch::{Axis, Plan, Precision, Quantity, Solver, Sweep};
+use cheap2rich::report::tables;
 use cheap2rich::ring::Angles;
 use cheap2rich::workflow::{self, Shard, SweepEvent, SweepJob};
 use clap::Args;
 use serde_json::json;
 
-use super::print::{Answer, bar, figure, say, table};
+use super::print::{Answer, bar, say};
 use super::solve::Setup;
 
 /// A sweep's table shows at most this many lines. The file has every run.
@@ -135,86 +135,15 @@ fn answer(sweep: &Sweep, first: usize, rows: &[Row], output: &Output, as_json: b
         }
         entry
     });
-    let seed = sweep.axes().position(|axis| axis.name == "seed");
-    let (header, lines) =
-        seed.map_or_else(|| stretches(sweep, first, rows), |seed| odds(sweep, seed, first, rows));
-    let more = Some(lines.len().saturating_sub(MAX_LINES))
-        .filter(|&more| more > 0)
-        .map(|more| format!("… and {more} more lines\n"));
     let moved = sweep.plan().refine.map(|_| format!(", {sensitive} moved by the finer grid"));
     Answer {
         text: format!(
-            "{}{}{} runs: {failed} failed, {unsettled} not settled{}; wrote {}",
-            table(&header, lines.into_iter().take(MAX_LINES)),
-            more.unwrap_or_default(),
+            "{}{} runs: {failed} failed, {unsettled} not settled{}; wrote {}",
+            tables::regimes(sweep, first, rows).shortened(MAX_LINES),
             rows.len(),
             moved.unwrap_or_default(),
             output.path().display()
         ),
         json: json!({ "runs": Vec::from_iter(runs), "failed": failed, "unsettled": unsettled }),
     }
-}
-
-type Lines<'a> = (Vec<&'a str>, Vec<Vec<String>>);
-
-/// A line for each stretch of the last axis over which the regime holds.
-fn stretches<'a>(sweep: &'a Sweep, first: usize, rows: &[Row]) -> Lines<'a> {
-    let span =
-        |low: String, high: String| if low == high { low } else { format!("{low} to {high}") };
-    let points: Vec<_> = (first..)
-        .zip(rows)
-        .map(|(run, row)| (sweep.coordinates(run), sweep.is_returning(run), &row.run))
-        .collect();
-    let held = sweep.axes().count() - usize::from(!sweep.plan().grid.is_empty());
-    let stretches = points.chunk_by(|a, b| {
-        (&a.0[..held], a.1, &a.2.regime, a.2.wave_count)
-            == (&b.0[..held], b.1, &b.2.regime, b.2.wave_count)
-    });
-    let lines = stretches.map(|stretch| {
-        let ((from, _, start), (to, _, end)) = (&stretch[0], &stretch[stretch.len() - 1]);
-        let speeds = span(figure(start.wave_speed.abs()), figure(end.wave_speed.abs()));
-        let found =
-            [stretch.len().to_string(), start.regime.clone(), start.wave_count.to_string(), speeds];
-        from.iter()
-            .zip(to)
-            .map(|(&low, &high)| span(figure(low), figure(high)))
-            .chain(found)
-            .collect()
-    });
-    (
-        sweep
-            .axes()
-            .map(|axis| axis.name.as_str())
-            .chain(["runs", "regime", "waves", "|speed|"])
-            .collect(),
-        lines.collect(),
-    )
-}
-
-/// A line for each outcome at each point, with its share of the seeds.
-fn odds<'a>(sweep: &'a Sweep, seed: usize, first: usize, rows: &[Row]) -> Lines<'a> {
-    let mut points = BTreeMap::<Vec<u64>, BTreeMap<_, usize>>::new();
-    for (run, row) in (first..).zip(rows) {
-        let mut point = sweep.coordinates(run);
-        point.remove(seed);
-        // No parameter is negative, so their bits sort as they do.
-        *points
-            .entry(point.into_iter().map(f64::to_bits).collect())
-            .or_default()
-            .entry((row.run.wave_count, &row.run.regime))
-            .or_default() += 1;
-    }
-    let lines = points.iter().flat_map(|(point, outcomes)| {
-        let total: usize = outcomes.values().sum();
-        outcomes.iter().map(move |(&(count, regime), &seeds)| {
-            let share = format!("{:.0}% ({seeds} of {total})", 100.0 * seeds as f64 / total as f64);
-            point
-                .iter()
-                .map(|&bits| figure(f64::from_bits(bits)))
-                .chain([regime.clone(), count.to_string(), share])
-                .collect()
-        })
-    });
-    let names = sweep.axes().map(|axis| axis.name.as_str()).filter(|&name| name != "seed");
-    (names.chain(["regime", "waves", "odds"]).collect(), lines.collect())
 }

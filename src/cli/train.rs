@@ -5,17 +5,18 @@ use std::path::PathBuf;
 use cheap2rich::device::{Device, DeviceChoice};
 use cheap2rich::io::{self, Output, Source};
 use cheap2rich::koch::Solver;
-use cheap2rich::learn::twin::{self, Direction, Family, Hints};
+use cheap2rich::learn::twin::{self, Direction, Hints};
 use cheap2rich::learn::{Model, Progress, koch_prior, paper};
-use cheap2rich::ring::{Angles, Field, ReferenceFrame, Rows, Sensors};
+use cheap2rich::report::Page;
+use cheap2rich::ring::{Angles, Field, Sensors};
 use cheap2rich::{Error, Result};
 use clap::{Args, ValueEnum};
 use indicatif::ProgressBar;
 use serde_json::json;
 
-use super::input::LayoutArgs;
+use super::input::{LayoutArgs, Window};
 use super::open;
-use super::print::{Answer, bar, figure, say, table};
+use super::print::{Answer, bar, figure, say};
 
 const DEFAULT_CELLS: usize = 100;
 /// The paper's engine has this many waves.
@@ -36,9 +37,8 @@ pub struct Train {
     /// Degrees, one for each column, as 0,50,170 or uniform:N. Not needed if the file records them
     #[arg(long, allow_hyphen_values = true)]
     angles: Option<Angles>,
-    /// The rows to train on, as START:END
-    #[arg(long, default_value = ":", allow_hyphen_values = true)]
-    rows: Rows,
+    #[command(flatten)]
+    window: Window,
     /// Cells around the rebuilt ring [default: 100, or the prior's for the paper recipe]
     #[arg(long, value_parser = clap::value_parser!(u16).range(4..=4096))]
     cells: Option<u16>,
@@ -80,29 +80,26 @@ impl Train {
         let output =
             Output::new(&self.out)?.apart_from(inputs.into_iter().flatten().map(Source::path))?;
         let mut sensors = self.layout.of(&self.sensors).read_sensors(self.angles.as_ref())?;
-        if self.rows != Rows::default() {
-            sensors = sensors.slice_rows(self.rows.within(sensors.rows())?);
+        if self.window.is_given() {
+            sensors =
+                sensors.slice_rows(self.window.rows(sensors.times.as_deref(), sensors.rows())?);
         }
         let prior = self.prior.as_ref().map(Source::read_field).transpose()?;
 
         let device = open(choice)?;
-        let (model, mut answer) = match self.recipe {
+        let model = match self.recipe {
             Recipe::Twin => self.twin(&sensors, prior, &device)?,
             Recipe::Paper => self.paper(&sensors, prior, &device)?,
         };
         io::write_model(&output, &model)?;
-        answer.text += &format!("wrote {}", output.path().display());
-        answer.json["recipe"] = json!(model.recipe());
-        answer.json["parameters"] = json!(model.parameter_count());
-        Ok(answer)
+        let (mut page, mut json) = (Page::default(), json!(model.training().report));
+        page.training(&model.training());
+        (json["recipe"], json["parameters"]) =
+            (json!(model.recipe()), json!(model.parameter_count()));
+        Ok(Answer { text: format!("{page}wrote {}", output.path().display()), json })
     }
 
-    fn twin(
-        &self,
-        sensors: &Sensors,
-        prior: Option<Field>,
-        device: &Device,
-    ) -> Result<(Model, Answer)> {
+    fn twin(&self, sensors: &Sensors, prior: Option<Field>, device: &Device) -> Result<Model> {
         let options = twin::Options {
             seed: self.seed,
             cells: self.cells.map_or(DEFAULT_CELLS, usize::from),
@@ -111,17 +108,10 @@ impl Train {
             effort: self.effort,
         };
         let mut bars = TrainingBars::default();
-        let (model, report) =
-            twin::train(sensors, &options, device, &mut |progress| bars.show(progress))?;
-        Ok((model, Answer { text: describe(&report, sensors.interval()), json: json!(report) }))
+        Ok(twin::train(sensors, &options, device, &mut |progress| bars.show(progress))?.0)
     }
 
-    fn paper(
-        &self,
-        sensors: &Sensors,
-        prior: Option<Field>,
-        device: &Device,
-    ) -> Result<(Model, Answer)> {
+    fn paper(&self, sensors: &Sensors, prior: Option<Field>, device: &Device) -> Result<Model> {
         if self.direction.is_some() {
             return Err(Error::Invalid(
                 "--direction means nothing to the paper recipe, whose waves stand still".to_owned(),
@@ -144,96 +134,8 @@ impl Train {
         let epochs = defaults.epochs.map(|epochs| (epochs as f64 * self.effort).ceil() as usize);
         let options = paper::Options { seed: self.seed, epochs, ..defaults };
         let mut bars = TrainingBars::default();
-        let (model, report) =
-            paper::train(sensors, &prior, &options, device, &mut |progress| bars.show(progress))?;
-        let text = format!(
-            "RMSE on held-out rows of the prior, scaled to [0, 1]: {}\nRMSE at the sensors, on the training rows: {}\nleading HF wavenumbers: {:?}\n",
-            figure(report.prior_rmse),
-            figure(report.sensor_rmse),
-            report.hf_wavenumbers
-        );
-        Ok((model, Answer { text, json: json!(report) }))
+        Ok(paper::train(sensors, &prior, &options, device, &mut |progress| bars.show(progress))?.0)
     }
-}
-
-fn waves(count: usize, frequency: f64) -> String {
-    let way = if frequency > 0.0 { "larger" } else { "smaller" };
-    format!("{count} wave{} toward {way} angles", if count == 1 { "" } else { "s" })
-}
-
-/// What the twin recipe found, in sentences. `interval` is the time between rows.
-pub fn describe(report: &twin::Report, interval: Option<f64>) -> String {
-    let findings = &report.findings;
-    let period = |frequency: f64| {
-        let rate = interval.map(|interval| {
-            format!(
-                " ({} per second, or per unit of a time without one)",
-                figure(frequency.abs() / interval)
-            )
-        });
-        format!("every {} rows{}", figure(frequency.abs().recip()), rate.unwrap_or_default())
-    };
-    let mut lines = Vec::new();
-    for family in &findings.families {
-        let share = format!("{:.0}% of the variance", 100.0 * family.share);
-        lines.push(match (findings.frame, findings.wall_frequency) {
-            (Some(ReferenceFrame::Wall), _) => format!("wall frame: {}, a revolution {}; {share}", waves(family.count, family.frequency), period(family.frequency)),
-            (_, Some(wall)) => format!("waves' frame: {}, a revolution {} by the wall's drift; {share}", waves(family.count, family.frequency - wall), period(family.frequency - wall)),
-            (_, None) => format!("waves' frame: {} standing still, with no sign of their direction or speed; {share}", family.count),
-        });
-        lines.extend(ambiguity(family));
-    }
-    lines.extend(
-        findings.pulse_frequency.map(|frequency| format!("pulsing, {}", period(frequency))),
-    );
-    if lines.is_empty() {
-        lines.push("no waves found; if there are some, --waves N says how many".to_owned());
-    }
-    lines.extend(
-        report
-            .prior
-            .iter()
-            .map(|prior| format!("prior: {}, correlation {:.2}", prior.source, prior.correlation)),
-    );
-    if !report.dead_sensors.is_empty() {
-        lines.push(format!(
-            "left out as empty or constant: columns {:?}, counted from 0",
-            report.dead_sensors
-        ));
-    }
-    let hidden = report.hidden_rmse;
-    let errors = [
-        ("model", hidden.model),
-        ("kriging", hidden.kriging),
-        ("interpolation", hidden.interpolation),
-        ("constant", hidden.constant),
-    ];
-    lines.push(table(
-        &["at hidden sensors", "RMSE"],
-        errors.map(|(name, error)| vec![name.to_owned(), figure(error)]),
-    ));
-    lines.join("\n")
-}
-
-fn ambiguity(family: &Family) -> Option<String> {
-    let others: Vec<_> =
-        family.aliases.iter().map(|alias| waves(alias.count, alias.frequency)).collect();
-    let options = [
-        ("--waves N", family.aliases.iter().any(|alias| alias.count != family.count)),
-        (
-            "--direction positive|negative",
-            family.aliases.iter().any(|alias| alias.count == family.count),
-        ),
-    ];
-    let options: Vec<_> =
-        options.into_iter().filter_map(|(option, helps)| helps.then_some(option)).collect();
-    (!others.is_empty()).then(|| {
-        format!(
-            "  ambiguous (aliasing): these sensors cannot tell that from {}; settle it with {}",
-            others.join(" or "),
-            options.join(" and ")
-        )
-    })
 }
 
 /// A bar for the current stage, and a line for each finished one.

@@ -25,9 +25,7 @@ pub fn discoveries_as_json(discoveries: &[Discovery]) -> Value {
 
 /// Saves discoveries as JSON.
 pub fn write_discoveries(output: &Output, discoveries: &[Discovery]) -> Result<()> {
-    output.write_with(|path| {
-        Ok(std::fs::write(path, format!("{:#}\n", discoveries_as_json(discoveries)))?)
-    })
+    output.write_json(&discoveries_as_json(discoveries))
 }
 
 /// Reads what [`write_discoveries`] saved.

@@ -2,9 +2,9 @@
 
 use std::path::Path;
 
-use super::{Fallible, MAX_VALUES, Source, TRACKED, h5};
+use super::{Fallible, MAX_VALUES, RunRecord, Source, TRACKED, h5};
 use crate::error::{Error, Result, invalid};
-use crate::koch::{Axis, Case, Params, States, conserved};
+use crate::koch::{Axis, Case, Params, States};
 
 /// `params`, changed as a TOML file of `name = value` lines says.
 pub fn read_params(path: &Path, mut params: Params) -> Result<Params> {
@@ -65,7 +65,7 @@ pub fn read_start(path: &Path) -> Result<Case> {
         let tracked =
             TRACKED.map(|name| file.dataset(name).and_then(|values| values.read_raw::<f64>()).ok());
         Ok(Case {
-            start: states_at(&file, &params, last..last + 1)?.pop(),
+            start: states_at(&file, &params, last..last + 1)?.cells.pop(),
             correction: h5::text(&file, "correction")
                 .map(|json| serde_json::from_str(&json))
                 .transpose()?,
@@ -86,21 +86,27 @@ pub fn read_states(path: &Path) -> Result<(States, Params)> {
             path,
             "it is not an .h5 file with time, density, velocity, pressure and progress",
         )?;
-        let cells = states_at(&file, &params, 0..file.dataset("time")?.size())?;
-        Ok((States { times: file.dataset("time")?.read_raw()?, cells }, params))
+        Ok((states_at(&file, &params, 0..file.dataset("time")?.size())?, params))
     };
     read().map_err(|cause| Error::file(path, cause))
 }
 
-const PRIMITIVES: [&str; 4] = ["density", "velocity", "pressure", "progress"];
+/// A saved run's regime and measures, and its parameters.
+pub fn read_record(path: &Path) -> Result<(RunRecord, Params)> {
+    let read = || -> Fallible<_> {
+        let (file, params) = open_run(path, "it is not an .h5 file from `simulate`")?;
+        Ok((RunRecord::from_attributes(&file)?, params))
+    };
+    read().map_err(|cause| Error::file(path, cause))
+}
 
 fn open_run(path: &Path, otherwise: &str) -> Fallible<(hdf5::File, Params)> {
     path.metadata()?;
     let has_states = |file: &hdf5::File| {
         file.link_exists("time")
-            && PRIMITIVES
-                .iter()
-                .all(|name| file.dataset(name).is_ok_and(|values| values.ndim() == 2))
+            && States::PRIMITIVES.iter().all(|quantity| {
+                file.dataset(quantity.name()).is_ok_and(|values| values.ndim() == 2)
+            })
     };
     drop(hdf5::File::open(path).ok().filter(has_states).ok_or(otherwise)?);
     let (file, mut params) = (h5::open(path)?, Params::default());
@@ -115,20 +121,18 @@ fn open_run(path: &Path, otherwise: &str) -> Fallible<(hdf5::File, Params)> {
     Ok((file, params))
 }
 
-fn states_at(
-    file: &hdf5::File,
-    params: &Params,
-    rows: std::ops::Range<usize>,
-) -> Fallible<Vec<Vec<[f64; 4]>>> {
+fn states_at(file: &hdf5::File, params: &Params, rows: std::ops::Range<usize>) -> Fallible<States> {
     if rows.len().saturating_mul(4 * params.cells) > MAX_VALUES {
         return Err(format!("it has more than the limit of {MAX_VALUES} values").into());
     }
-    let read =
-        |name| Ok(file.dataset(name)?.read_slice_2d::<f64, _>((rows.clone(), ..params.cells))?);
-    let parts: Vec<_> = PRIMITIVES.into_iter().map(read).collect::<Fallible<_>>()?;
-    let state =
-        |row, cell| conserved(std::array::from_fn(|part| parts[part][[row, cell]]), params.gamma);
-    Ok((0..rows.len())
-        .map(|row| (0..params.cells).map(|cell| state(row, cell)).collect())
-        .collect())
+    let [density, velocity, pressure, progress] = States::PRIMITIVES.map(|quantity| {
+        file.dataset(quantity.name())?.read_slice_2d((rows.clone(), ..params.cells))
+    });
+    let (parts, times) =
+        ([density?, velocity?, pressure?, progress?], file.dataset("time")?.read_slice_1d(rows)?);
+    Ok(States::of_primitives(
+        times.to_vec(),
+        parts.each_ref().map(|part| part.view()),
+        params.gamma,
+    ))
 }

@@ -11,7 +11,10 @@ mod inputs;
 #[cfg(feature = "learn")]
 mod model;
 mod output;
+#[cfg(feature = "learn")]
+mod reconstruction;
 mod record;
+mod snapshots;
 mod source;
 mod sweep;
 mod table;
@@ -19,15 +22,17 @@ mod variables;
 
 pub use equations::{discoveries_as_json, read_discoveries, read_equations, write_discoveries};
 pub use grid::{write_field, write_run, write_sensors};
-pub use inputs::{read_cases, read_params, read_start, read_states};
+pub use inputs::{read_cases, read_params, read_record, read_start, read_states};
 pub use output::{Format, Output};
 pub use record::RunRecord;
+pub use snapshots::{list_snapshots, read_cloud, write_grids};
 pub use source::{Layout, Source};
 pub use sweep::{Identity, Row, SweepFile, SweepWriter};
 #[cfg(feature = "learn")]
 pub use {
     grid::ReconstructionWriter,
     model::{read_model, write_model},
+    reconstruction::ReconstructionFile,
 };
 
 /// The version of the files that this release writes.

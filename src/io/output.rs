@@ -97,6 +97,11 @@ impl Output {
         }
     }
 
+    /// Writes JSON.
+    pub fn write_json(&self, json: &serde_json::Value) -> Result<()> {
+        self.write_with(|path| Ok(std::fs::write(path, format!("{json:#}\n"))?))
+    }
+
     /// Writes a whole file through `write`, which is given a path to write it at.
     pub(crate) fn write_with(&self, write: impl FnOnce(&Path) -> Fallible) -> Result<()> {
         let staged = self.stage()?;

@@ -80,6 +80,18 @@ impl RunRecord {
         }
     }
 
+    pub(super) fn from_attributes(file: &hdf5::File) -> Fallible<Self> {
+        let mut record = Self::default();
+        for (name, cell) in record.cells() {
+            match cell {
+                Cell::Word(word) => *word = h5::text(file, name).unwrap_or_default(),
+                Cell::Count(count) => *count = file.attr(name)?.read_scalar()?,
+                Cell::Measure(measure) => *measure = file.attr(name)?.read_scalar()?,
+            }
+        }
+        Ok(record)
+    }
+
     /// Records the row as a file's attributes.
     pub(super) fn annotate(mut self, file: &h5::Writer) -> Fallible {
         self.cells().into_iter().try_for_each(|(name, cell)| match cell {

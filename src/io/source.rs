@@ -6,7 +6,7 @@ use std::str::FromStr;
 
 use super::table::Table;
 use super::{Fallible, formats, h5, variables};
-use crate::error::{Error, Result};
+use crate::error::{Error, Result, ensure};
 use crate::ring::{Angles, Field, Sensors, check_even};
 
 /// What a file may not say about its table. Our own HDF5 files need none of it.
@@ -22,6 +22,20 @@ pub struct Layout {
     pub rate: Option<f64>,
     /// Whether to interpolate unevenly spaced rows to even ones.
     pub resample: bool,
+}
+
+impl Layout {
+    /// Gives a field this layout's rate, and resamples it if that is asked for.
+    pub fn retime(&self, mut field: Field) -> Result<Field> {
+        if let Some(rate) = self.rate {
+            ensure!(
+                rate.is_normal() && rate > 0.0,
+                "the rate must be a positive number of rows a second, not {rate}"
+            );
+            field.times = Some((0..field.rows()).map(|row| row as f64 / rate).collect());
+        }
+        if self.resample { field.evenly_sampled() } else { Ok(field) }
+    }
 }
 
 /// A file to read. Parses from `PATH`, or from `PATH:NAME` to pick one of its arrays or groups.
@@ -169,18 +183,7 @@ impl Source {
         if table.field.values.is_empty() {
             return Err(self.error("it holds no readings"));
         }
-        if let Some(rate) = self.layout.rate {
-            if !(rate.is_normal() && rate > 0.0) {
-                return Err(self.error(format!(
-                    "its rate must be a positive number of rows a second, not {rate}"
-                )));
-            }
-            table.field.times =
-                Some((0..table.field.rows()).map(|row| row as f64 / rate).collect());
-        }
-        if self.layout.resample {
-            table.field = table.field.evenly_sampled().map_err(|cause| self.error(cause))?;
-        }
+        table.field = self.layout.retime(table.field).map_err(|cause| self.error(cause))?;
         Ok(table)
     }
 

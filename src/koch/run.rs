@@ -2,7 +2,7 @@
 
 use std::str::FromStr;
 
-use ndarray::Array2;
+use ndarray::{Array2, ArrayView2};
 
 use super::schedule::{Schedule, WINDOWS};
 use super::summary::{Summary, SummarySums};
@@ -91,6 +91,25 @@ pub struct States {
     pub cells: Vec<Vec<[f64; 4]>>,
 }
 
+impl States {
+    /// What a state is made from.
+    pub(crate) const PRIMITIVES: [Quantity; 4] =
+        [Quantity::Density, Quantity::Velocity, Quantity::Pressure, Quantity::Progress];
+
+    /// From `[time, cell]` tables of ρ, u, P and z.
+    ///
+    /// # Panics
+    /// If a table has fewer rows than there are times, or fewer cells than the first.
+    pub fn of_primitives(times: Vec<f64>, parts: [ArrayView2<f64>; 4], gamma: f64) -> Self {
+        let row = |row: usize| {
+            (0..parts[0].ncols())
+                .map(|cell| conserved(parts.map(|part| part[[row, cell]]), gamma))
+                .collect()
+        };
+        Self { cells: (0..times.len()).map(row).collect(), times }
+    }
+}
+
 /// How a run ended.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Status {
@@ -140,6 +159,18 @@ impl Run {
     /// A saved field.
     pub fn field(&self, quantity: Quantity) -> Option<&Field> {
         self.fields.iter().find(|(saved, _)| *saved == quantity).map(|(_, field)| field)
+    }
+
+    /// Its whole state at each saved row, if it saved density, velocity, pressure and progress.
+    pub fn states(&self) -> Option<States> {
+        let [density, velocity, pressure, progress] =
+            States::PRIMITIVES.map(|quantity| self.field(quantity));
+        let parts = [density?, velocity?, pressure?, progress?];
+        Some(States::of_primitives(
+            density?.times.clone()?,
+            parts.map(|part| part.values.view()),
+            self.params.gamma,
+        ))
     }
 
     /// The run if it finished, or else an error that says why it did not.

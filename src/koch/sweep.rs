@@ -194,6 +194,13 @@ impl Sweep {
             .collect()
     }
 
+    /// A run's number and coordinates, in words.
+    pub fn title(&self, run: usize) -> String {
+        let place =
+            |(axis, value): (&Axis, f64)| format!(", {} = {}", axis.name, crate::figure(value));
+        format!("Run {run}{}", String::from_iter(self.axes().zip(self.coordinates(run)).map(place)))
+    }
+
     /// One run's case. On a ramp, it lacks the state that the run before leaves.
     pub fn case(&self, run: usize) -> Result<Case> {
         let mut params = self.plan.base.clone();

@@ -13,7 +13,8 @@ mod scaling;
 pub mod twin;
 mod weights;
 
-pub use model::{Model, Reconstruction};
+pub(crate) use model::Description;
+pub use model::{Model, Reconstruction, Training, TrainingReport};
 pub use prior::koch_prior;
 pub(crate) use weights::Weights;
 
@@ -28,4 +29,26 @@ pub struct Progress {
     pub total: usize,
     /// The last round's mean loss, in a stage that has one.
     pub loss: Option<f64>,
+}
+
+/// The loss in each round of one stage of training.
+#[derive(Clone, Debug, PartialEq, serde::Serialize, serde::Deserialize)]
+pub struct Curve {
+    /// What was being trained.
+    pub stage: String,
+    /// Each round's mean loss.
+    pub losses: Vec<f32>,
+}
+
+impl Progress {
+    fn record(self, curves: &mut Vec<Curve>) -> Self {
+        match (self.loss, curves.last_mut().filter(|curve| curve.stage == self.stage)) {
+            (Some(loss), Some(curve)) => curve.losses.push(loss as f32),
+            (Some(loss), None) => {
+                curves.push(Curve { stage: self.stage.to_owned(), losses: vec![loss as f32] })
+            }
+            (None, _) => {}
+        }
+        self
+    }
 }

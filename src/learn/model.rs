@@ -2,7 +2,7 @@
 
 use ndarray::{Array2, Axis};
 
-use super::{Weights, paper, twin};
+use super::{Curve, Weights, paper, twin};
 use crate::device::Device;
 use crate::error::{Result, ensure, invalid};
 use crate::ring::{Angles, Field, ReferenceFrame, Sensors};
@@ -18,8 +18,40 @@ pub(crate) struct Description {
     interval: Option<f64>,
     units: Option<String>,
     frame: Option<ReferenceFrame>,
+    curves: Vec<Curve>,
     #[serde(flatten)]
     recipe: Recipe,
+}
+
+/// What a recipe found out.
+#[derive(Clone, Copy, Debug, serde::Serialize)]
+#[serde(untagged)]
+pub enum TrainingReport<'a> {
+    /// The default recipe's.
+    Twin(&'a twin::Report),
+    /// The paper's recipe's.
+    Paper(&'a paper::Report),
+}
+
+/// How a model was trained.
+#[derive(Clone, Copy, Debug)]
+pub struct Training<'a> {
+    /// What it found out.
+    pub report: TrainingReport<'a>,
+    /// The losses of each stage.
+    pub curves: &'a [Curve],
+    /// The time between the log's rows, where known.
+    pub interval: Option<f64>,
+}
+
+impl Training<'_> {
+    /// The name of its recipe.
+    pub fn recipe(&self) -> &'static str {
+        match self.report {
+            TrainingReport::Paper(_) => "paper",
+            TrainingReport::Twin(_) => "twin",
+        }
+    }
 }
 
 impl Description {
@@ -28,6 +60,7 @@ impl Description {
         cells: usize,
         seed: u64,
         device: &Device,
+        curves: Vec<Curve>,
         recipe: Recipe,
     ) -> Self {
         let (angles, trained_on) = (sensors.angles().clone(), device.to_string());
@@ -39,8 +72,17 @@ impl Description {
             interval: sensors.interval(),
             units: sensors.units.clone(),
             frame: sensors.frame,
+            curves,
             recipe,
         }
+    }
+
+    pub(crate) fn training(&self) -> Training<'_> {
+        let report = match &self.recipe {
+            Recipe::Paper(fit) => TrainingReport::Paper(&fit.report),
+            Recipe::Twin(fit) => TrainingReport::Twin(&fit.report),
+        };
+        Training { report, curves: &self.curves, interval: self.interval }
     }
 
     /// Fails if a log is known to differ in kind from the training log.
@@ -122,10 +164,12 @@ impl Model {
 
     /// The name of its recipe.
     pub fn recipe(&self) -> &'static str {
-        match self.description.recipe {
-            Recipe::Paper(_) => "paper",
-            Recipe::Twin(_) => "twin",
-        }
+        self.training().recipe()
+    }
+
+    /// How it was trained.
+    pub fn training(&self) -> Training<'_> {
+        self.description.training()
     }
 
     /// The number of weights in its networks.

@@ -1,8 +1,17 @@
-//! Pictures of results.
+//! Results for people: figures, tables, and the page that holds them.
 
 mod canvas;
-mod fields;
+mod charts;
+mod maps;
+mod page;
+#[cfg(feature = "learn")]
+mod reconstruction;
 mod regimes;
+pub mod tables;
+#[cfg(feature = "learn")]
+mod training;
 
-pub use fields::plot_fields;
-pub use regimes::plot_regimes;
+pub use canvas::Figure;
+pub use page::{Page, Table};
+#[cfg(feature = "learn")]
+pub use reconstruction::Comparison;

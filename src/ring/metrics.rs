@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use ndarray::{ArrayView2, Zip, s};
 
-use super::{Angles, Field};
+use super::{Angles, Field, Sensors};
 use crate::error::{Result, ensure};
 
 /// SSIM's window is this many rows and cells.
@@ -22,6 +22,50 @@ pub struct Scores {
     /// Structural similarity, as scikit-image computes it by default, with the truth's range.
     /// `None` for fewer than seven rows or cells, or a constant truth.
     pub ssim: Option<f64>,
+}
+
+/// An estimate's scores beside those of the simple answers.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Scoreboard {
+    /// The estimate, as `field`, then `kriging`, `interpolation` and `constant` where they are known.
+    pub scores: Vec<(&'static str, Scores)>,
+    /// See [`coverage`].
+    pub coverage: Option<f64>,
+}
+
+impl Scoreboard {
+    /// Scores `rows` of an estimate, and of all that can be had from what came with it.
+    pub fn new(
+        field: &Field,
+        kriging: Option<&Field>,
+        std: Option<&Field>,
+        sensors: Option<&Sensors>,
+        truth: &Field,
+        rows: Range<usize>,
+    ) -> Result<Self> {
+        let [lines, constant] = [Sensors::interpolate, Sensors::constant]
+            .map(|simple| sensors.map(|sensors| simple(sensors, truth.cells())));
+        let estimates = [
+            ("field", Some(field)),
+            ("kriging", kriging),
+            ("interpolation", lines.as_ref()),
+            ("constant", constant.as_ref()),
+        ];
+        let scores = estimates.into_iter().filter_map(|(name, estimate)| {
+            Some(score(estimate?, truth, rows.clone()).map(|scores| (name, scores)))
+        });
+        Ok(Self {
+            scores: scores.collect::<Result<_>>()?,
+            coverage: std.zip(sensors).map_or(Ok(None), |(std, sensors)| {
+                coverage(field, std, truth, sensors.angles(), rows)
+            })?,
+        })
+    }
+
+    /// The scores, by name.
+    pub fn by_name(&self) -> std::collections::BTreeMap<&'static str, Scores> {
+        self.scores.iter().copied().collect()
+    }
 }
 
 /// Scores `rows` of an estimate against the same rows of the truth.

@@ -15,7 +15,7 @@ pub use field::{Field, ReferenceFrame, Rotation};
 pub(crate) use interpolate::{Interpolator, taps};
 #[cfg(feature = "learn")]
 pub(crate) use metrics::NINETY_PERCENT;
-pub use metrics::{Scores, coverage, score};
+pub use metrics::{Scoreboard, Scores, coverage, score};
 pub use modes::{Regime, Waves};
 pub use rows::Rows;
 pub use sensors::{Angles, Sensors};

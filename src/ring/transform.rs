@@ -195,6 +195,15 @@ impl Field {
         Ok(Self { scaled_from, ..self.with_values((&self.values - low) / (high - low)) })
     }
 
+    /// If the field's range has little in common with this one, the field with its range mapped on to it.
+    pub(crate) fn in_units_of(&self, [low, high]: [f64; 2]) -> Option<Self> {
+        let [least, most] = bounds(self.values.iter().copied());
+        let is_apart = most.min(high) - least.max(low) < 0.25 * (most.max(high) - least.min(low));
+        (is_apart && least < most).then(|| {
+            self.with_values((&self.values - least) * ((high - low) / (most - least)) + low)
+        })
+    }
+
     /// Undoes [`Self::scaled`].
     pub fn unscaled(&self) -> Result<Self> {
         let [zero, one] = self

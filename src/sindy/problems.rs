@@ -95,20 +95,13 @@ fn against_prior(
         "the prior and the field are in different frames; move one with `prepare --frame`"
     );
     prior.check_finite("the prior")?;
-    let mut prior = prior.regrid(field.cells(), field.first_angle).values;
-    let (theirs, ours) = (bounds(prior.iter().copied()), bounds(field.values.iter().copied()));
-    let overlap = theirs[1].min(ours[1]) - theirs[0].max(ours[0]);
-    let is_in_other_units = overlap < 0.25 * (theirs[1].max(ours[1]) - theirs[0].min(ours[0]));
-    ensure!(!is_in_other_units || theirs[0] < theirs[1], "the prior is constant");
-    if is_in_other_units {
-        prior.mapv_inplace(|value| {
-            ours[0] + (value - theirs[0]) / (theirs[1] - theirs[0]) * (ours[1] - ours[0])
-        });
-    }
-    let difference: Array2<f64> = &field.values - &prior;
+    let prior = prior.regrid(field.cells(), field.first_angle);
+    let mapped = prior.in_units_of(bounds(field.values.iter().copied()));
+    let theirs = bounds(prior.values.iter().copied());
+    let difference: Array2<f64> = &field.values - &mapped.as_ref().unwrap_or(&prior).values;
     let variables = [(variable, field.values.view()), (Variable::Du, difference.view())];
     let mut discovery = solve(problem, field, &variables, options)?;
-    if is_in_other_units {
+    if mapped.is_some() {
         discovery.note(
             "prior_scaled",
             "The prior was in other units, so its range was mapped on to the field's.",

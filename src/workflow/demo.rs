@@ -2,38 +2,35 @@
 
 use std::path::{Path, PathBuf};
 
-use super::SweepJob;
+use super::{Context, Event, SweepJob, describe_file, identify_source};
 use crate::device::Device;
+use crate::equation::{Equation, Problem};
 use crate::error::{Error, Result};
-use crate::io::{self, Output, ReconstructionWriter};
-use crate::koch::{Params, Quantity, Run, Solver, Sweep};
-use crate::learn::{Progress, twin};
-use crate::report::{plot_fields, plot_regimes};
-use crate::ring::{Field, Scores, score};
+use crate::io::{self, Output, ReconstructionWriter, Source};
+use crate::koch::{Case, Params, Quantity, Run, Solver, Sweep};
+use crate::learn::twin;
+use crate::report::{Comparison, Figure, Page};
+use crate::ring::{Field, Scoreboard};
+use crate::sindy::{Discovery, Library, Selection};
 
+const CAVEAT: &str = "The engine is synthetic: these scores say nothing about a real one.";
 const CELLS: usize = 100;
 /// Unevenly spaced, and fixed to the wall.
 const SENSORS: &str = "10,52,81,140,183,217,277,327";
 const ROWS: usize = 1000;
 const TRAINING_ROWS: usize = 750;
 
-/// What the demo is doing.
-#[derive(Clone, Debug)]
-pub enum Event {
-    /// It starts the step that the text describes.
-    Step(String),
-    /// Training has finished a round.
-    Training(Progress),
-}
-
 /// What the demo found and wrote.
-#[derive(Clone, Debug)]
-pub struct Outcome {
+pub struct Demo {
     /// What training made of the sensors.
     pub report: twin::Report,
-    /// Each estimator's scores on the rows that training never saw.
-    pub scores: Vec<(&'static str, Scores)>,
-    /// The files, with the pictures last.
+    /// The scores on the rows that training never saw.
+    pub scoreboard: Scoreboard,
+    /// A source that was planted in a run, as it was found again.
+    pub equation: Discovery,
+    /// All three, for people.
+    pub summary: Page,
+    /// The files, with the report last.
     pub files: Vec<PathBuf>,
 }
 
@@ -52,13 +49,14 @@ fn rich_engine() -> Params {
     }
 }
 
-/// Sweeps s, makes the synthetic engine, trains on its sensors, and scores the reconstruction.
-pub fn run(
+/// Sweeps s, makes the synthetic engine, trains on its sensors, scores the reconstruction, and finds
+/// a planted source.
+pub fn demo(
     folder: &Path,
     device: &Device,
     seed: u64,
     tell: &mut dyn FnMut(Event),
-) -> Result<Outcome> {
+) -> Result<Demo> {
     std::fs::create_dir_all(folder).map_err(|cause| Error::file(folder, cause))?;
     let mut files = Vec::new();
     let mut output = |name: &str| {
@@ -103,32 +101,65 @@ pub fn run(
     writer.append(&rebuilt)?;
     writer.finish()?;
 
-    plot_regimes(&output("regimes.png")?, &sweep, &regimes)?;
+    let unseen = TRAINING_ROWS..ROWS;
     let plain = Params { cells: CELLS, injectors: 0, feed_depth: 0.0, ..rich_engine() };
-    let prior = solver.simulate(plain)?;
+    let mut prior = temperature(&solver.simulate(plain)?).clone();
+    // The direction is a broken symmetry, so the mirror image is as good a run.
+    if prior.waves().frequency * truth.waves().frequency < 0.0 {
+        prior.values.invert_axis(ndarray::Axis(1));
+    }
+    let comparison = Comparison {
+        rebuilt: &rebuilt,
+        sensors: &sensors,
+        truth: Some(&truth),
+        prior: Some(&prior),
+    };
+    let scoreboard = comparison.scoreboard(&truth, unseen.clone())?;
     let panels = [
-        ("Prior: the plain Koch model", temperature(&prior)),
+        ("Prior: the plain Koch model", &prior),
         ("Truth: the synthetic engine", &truth),
         ("LF: the waves, from the sensors", &rebuilt.lf),
         ("LF + HF", &rebuilt.field),
-    ];
-    let unseen = panels.map(|(title, field)| (title, field.slice_rows(TRAINING_ROWS..ROWS)));
-    plot_fields(
-        &output("reconstruction.png")?,
-        "temperature",
-        &unseen.each_ref().map(|(title, field)| (*title, field)),
-    )?;
+    ]
+    .map(|(title, field)| (title, field.slice_rows(unseen.clone())));
+    Figure::of_regimes(&sweep, &regimes)?.save(&output("regimes.png")?)?;
+    Figure::of_fields("temperature", &panels.each_ref().map(|(title, field)| (*title, field)))?
+        .save(&output("reconstruction.png")?)?;
 
-    let simple = [sensors.constant(CELLS), sensors.interpolate(CELLS)];
-    let estimates = [
-        ("constant", Some(&simple[0])),
-        ("interpolation", Some(&simple[1])),
-        ("kriging", rebuilt.kriging.as_ref()),
-        ("LF + HF", Some(&rebuilt.field)),
-    ];
-    let scores = estimates.into_iter().filter_map(|(name, field)| Some((name, field?)));
-    let scores = scores.map(|(name, field)| Ok((name, score(field, &truth, TRAINING_ROWS..ROWS)?)));
-    Ok(Outcome { report, scores: scores.collect::<Result<_>>()?, files })
+    tell(Event::Step(
+        "Planting a heat loss in a Koch run, and discovering it from the run's states".to_owned(),
+    ));
+    let planted = Equation::source(&[("u", 0.005), ("u^2", -0.005)])?;
+    let cooled = solver
+        .simulate(Case::from(Params::default()).corrected(std::slice::from_ref(&planted))?)?;
+    let states = cooled.states().expect("`simulate` saves every field");
+    let equation = identify_source(
+        &states,
+        &cooled.params,
+        &Library::usual(Problem::Source),
+        Selection::Auto,
+    )?;
+    io::write_discoveries(&output("equation.json")?, std::slice::from_ref(&equation))?;
+
+    let (mut page, mut summary) = (Page::default(), Page::default());
+    summary.training(&model.training());
+    summary.heading("Over the whole ring, on the rows that training never saw:");
+    summary.scoreboard(&scoreboard);
+    summary.text(CAVEAT);
+    let planted = format!("Planted in another run: {planted}. Found from its full states:");
+    summary.heading(&planted);
+    summary.equation(&equation);
+    page.text(CAVEAT);
+    let context =
+        Context { truth: Some(truth), prior: Some(prior), rows: Some(&|_, _| Ok(unseen.clone())) };
+    for name in ["reconstruction.h5", "sweep.h5"] {
+        describe_file(&mut page, &Source::new(folder.join(name)), &context)?;
+    }
+    page.section("A source, identified by restarts");
+    page.text(planted);
+    page.equation(&equation);
+    page.save(&output("report.html")?)?;
+    Ok(Demo { report, scoreboard, equation, summary, files })
 }
 
 fn temperature(run: &Run) -> &Field {

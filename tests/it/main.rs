@@ -9,10 +9,10 @@ mod discovery;
 #[path = "../common/engines.rs"]
 mod engines;
 mod files;
+mod prepare;
 mod scheme;
 mod solver;
 mod support;
-#[cfg(feature = "learn")]
 mod sweeps;
 #[cfg(feature = "learn")]
 mod twin;

@@ -40,13 +40,7 @@ pub fn relative_error(
 
 /// The conserved state (ρ, ρu, E, ρz) of each cell in one saved row.
 pub fn conserved(run: &cheap2rich::koch::Run, row: usize) -> Vec<[f64; 4]> {
-    use cheap2rich::koch::Quantity::*;
-    let state = |cell| {
-        let [density, velocity, pressure, progress] = [Density, Velocity, Pressure, Progress]
-            .map(|quantity| run.field(quantity).unwrap().values[[row, cell]]);
-        cheap2rich::koch::conserved([density, velocity, pressure, progress], run.params.gamma)
-    };
-    (0..run.params.cells).map(state).collect()
+    run.states().unwrap().cells.swap_remove(row)
 }
 
 /// A scratch folder to run commands in.

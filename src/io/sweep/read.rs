@@ -9,6 +9,7 @@ use super::{Identity, Row, table};
 use crate::error::{Error, Result};
 use crate::io::{Fallible, h5};
 use crate::koch::Quantity;
+use crate::ring::Field;
 
 /// Consecutive runs of a sweep, on disk.
 #[derive(Debug)]
@@ -64,6 +65,16 @@ impl SweepFile {
     pub fn rows(&self) -> Result<Vec<Row>> {
         table::read_hdf5(&self.file, self.runs.len(), self.identity.sweep.plan().refine.is_some())
             .map_err(|cause| Error::file(&self.path, cause))
+    }
+
+    /// A field that a run saved all around the ring.
+    pub fn saved_field(&self, run: usize, quantity: Quantity) -> Result<Field> {
+        let (values, times) = self.saved(run, quantity)?;
+        Ok(Field {
+            times: Some(times),
+            first_angle: 180.0 / values.ncols() as f64,
+            ..Field::new(values)
+        })
     }
 
     /// What a run saved of a quantity, as `[time, cell or probe]`, and its times.

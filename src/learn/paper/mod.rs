@@ -3,6 +3,7 @@
 //!
 //! It expects many sensors that ride with the waves, and a prior in that same frame.
 
+mod baselines;
 mod networks;
 mod stages;
 #[cfg(test)]
@@ -12,7 +13,8 @@ mod windows;
 use ndarray::{Array2, ArrayView2, Axis, s};
 use rand::prelude::*;
 
-use self::networks::{HfNetwork, LfNetwork, Networks};
+pub(crate) use self::baselines::Baseline;
+use self::networks::{HfNetwork, LfNetwork, Networks, Shred};
 use self::stages::{HfLesson, HfSchedule, Trainer};
 use self::windows::{LAGS, Windows};
 use super::layers::Builder;
@@ -52,7 +54,7 @@ impl Default for Options {
 }
 
 /// What training found out.
-#[derive(Clone, Debug, PartialEq, serde::Serialize)]
+#[derive(Clone, Debug, Default, PartialEq, serde::Serialize, serde::Deserialize)]
 pub struct Report {
     /// SHRED's RMSE on the last fifth of the prior, which it was not shown, with the prior scaled
     /// to [0, 1].
@@ -61,6 +63,8 @@ pub struct Report {
     pub sensor_rmse: f64,
     /// The five strongest wavenumbers of HF on the training rows, strongest first.
     pub hf_wavenumbers: Vec<usize>,
+    /// The HF network's mean attention to each lag on the training rows, newest first.
+    pub attention: Vec<f64>,
 }
 
 /// What the recipe keeps beside its weights.
@@ -71,6 +75,7 @@ pub(super) struct Fit {
     cutoff: usize,
     epochs: [usize; 4],
     sparsity: f64,
+    pub report: Report,
 }
 
 /// Trains on every row of `sensors`. Reconstructions will have the cells of `prior`.
@@ -95,16 +100,18 @@ pub fn train(
     }
     sensors.check_finite()?;
     prior.check_finite("the prior")?;
-    let fit = Fit {
+    let mut fit = Fit {
+        report: Report::default(),
         scaling: Scaling::min_max(sensors.readings().view(), "the sensor log")?,
         cutoff: angles.count() / 2,
         epochs: options.epochs,
         sparsity: options.sparsity,
     };
+    let mut curves = Vec::new();
     let mut trainer = Trainer {
         rng: StdRng::seed_from_u64(options.seed),
         device: burn_device(device)?,
-        progress,
+        progress: &mut |round| progress(round.record(&mut curves)),
     };
     let ends = choose_ends(LAGS - 1..sensors.rows(), &mut trainer.rng);
     let windows = Windows::new(fit.scaling.scale(sensors.readings().view()).view(), &ends);
@@ -124,15 +131,19 @@ pub fn train(
     };
     let hf = train_hf(&mut trainer, &lesson, &fit)?;
 
+    let attention = download(hf.attention(lesson.embedded.clone(), None))?.mean_axis(Axis(0));
     let correction = download(hf.forward(lesson.embedded, None))?;
     let report = Report {
         prior_rmse,
         sensor_rmse: fit.scaling.span * rms(&(correction.dot(&sampling) - residuals)),
         hf_wavenumbers: Field::new(correction.mapv(f64::from)).leading_wavenumbers(5),
+        attention: attention.iter().flatten().rev().map(|&weight| weight.into()).collect(),
     };
+    fit.report = report.clone();
     let weights = Weights::of(&Networks { lf, hf })?;
     device.check()?;
-    let description = Description::new(sensors, cells, options.seed, device, Recipe::Paper(fit));
+    let description =
+        Description::new(sensors, cells, options.seed, device, curves, Recipe::Paper(fit));
     Ok((Model { description, weights }, report))
 }
 
@@ -154,7 +165,15 @@ fn train_lf(
             (Windows::new(readings.view(), &ends).upload(&device), states.select(Axis(0), &ends))
         });
 
-    let shred = trainer.fit_shred(&shown, &upload(shown_states.view(), &device), fit.epochs[0])?;
+    let fresh = Shred::new(&mut trainer.builder(), sampling.ncols(), prior.cells());
+    let shred = trainer.fit_states(
+        "SHRED",
+        fresh,
+        Shred::forward,
+        &shown,
+        &upload(shown_states.view(), &device),
+        fit.epochs[0],
+    )?;
     let encode = |windows| shred.encoder.forward(windows, None);
     let prior_rmse = rms(&(download(shred.decode(encode(held_out)))? - held_out_states));
     let generator =

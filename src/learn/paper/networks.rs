@@ -49,6 +49,10 @@ impl Shred {
         }
     }
 
+    pub(super) fn forward(&self, windows: Tensor<3>, dropout: Option<&mut StdRng>) -> Matrix {
+        self.decode(self.encoder.forward(windows, dropout))
+    }
+
     pub(super) fn decode(&self, latents: Matrix) -> Matrix {
         self.decoder.forward(latents, relu)
     }
@@ -129,11 +133,15 @@ impl HfNetwork {
         }
     }
 
+    /// The `[batch, lag]` weights of equation 17.
+    pub(super) fn attention(&self, embedded: Tensor<3>, dropout: Option<&mut StdRng>) -> Matrix {
+        softmax(self.attention.forward(self.main.forward(embedded, dropout), Matrix::tanh), 1)
+    }
+
     /// Maps `[lag, batch, 3 · sensors]` embedded residuals to `[batch, cells]` corrections.
     pub(super) fn forward(&self, embedded: Tensor<3>, dropout: Option<&mut StdRng>) -> Matrix {
         let batch = embedded.dims()[1];
-        let summary = self.main.forward(embedded.clone(), dropout);
-        let attention = softmax(self.attention.forward(summary, Matrix::tanh), 1);
+        let attention = self.attention(embedded.clone(), dropout);
         let weighted =
             self.all_lags.forward(embedded, None) * attention.transpose().unsqueeze_dim(2);
         let latents = weighted.sum_dim(0).reshape([batch, LATENT]);

@@ -1,10 +1,11 @@
 //! The four stages of training (the paper's appendix E).
 
+use burn::module::Module;
 use burn::tensor::activation::{log_sigmoid, relu};
 use burn::tensor::{Device, Int, Tensor, TensorData};
 use rand::prelude::*;
 
-use super::networks::{Discriminator, Generator, HfNetwork, Shred};
+use super::networks::{Discriminator, Generator, HfNetwork};
 use crate::error::{Error, Result};
 use crate::learn::Progress;
 use crate::learn::layers::Builder;
@@ -87,28 +88,30 @@ impl Trainer<'_> {
         Ok(loss)
     }
 
-    /// Stage 1: learns to rebuild the prior's `states` from the `windows` that sensors in it read.
-    pub(super) fn fit_shred(
+    /// Stage 1, and the baselines: learns to rebuild `states` from the `windows` that sensors in them read.
+    pub(super) fn fit_states<M: Module>(
         &mut self,
+        stage: &'static str,
+        network: M,
+        forward: impl Fn(&M, Tensor<3>, Option<&mut StdRng>) -> Matrix,
         windows: &Tensor<3>,
         states: &Matrix,
         epochs: usize,
-    ) -> Result<Shred> {
-        let ([_, count, sensors], [_, cells]) = (windows.dims(), states.dims());
-        let mut optimiser = Optimiser::new(Shred::new(&mut self.builder(), sensors, cells));
+    ) -> Result<M> {
+        let (count, mut optimiser) = (states.dims()[0], Optimiser::new(network));
         for epoch in 0..epochs {
             let mut losses = Vec::new();
             for batch in self.batches(count, count) {
-                let shred = optimiser.module();
-                let latents = shred
-                    .encoder
-                    .forward(windows.clone().select(1, batch.clone()), Some(&mut self.rng));
-                let loss =
-                    (shred.decode(latents) - states.clone().select(0, batch)).square().mean();
+                let rings = forward(
+                    optimiser.module(),
+                    windows.clone().select(1, batch.clone()),
+                    Some(&mut self.rng),
+                );
+                let loss = (rings - states.clone().select(0, batch)).square().mean();
                 optimiser.descend(&loss, AdamStep { rate: 1e-3, max_norm: None });
                 losses.push(loss.inner());
             }
-            self.end_epoch("SHRED", epoch, epochs, losses)?;
+            self.end_epoch(stage, epoch, epochs, losses)?;
         }
         Ok(optimiser.frozen())
     }

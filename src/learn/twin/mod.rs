@@ -101,7 +101,7 @@ pub(super) struct Fit {
     stuck_at: Vec<Option<f64>>,
     calibration: Calibration,
     effort: f64,
-    report: Report,
+    pub report: Report,
 }
 
 /// Trains on a log. One of over some tens of thousands of rows is sampled, so the time is bounded.
@@ -128,7 +128,10 @@ pub fn train(
     let shapes = options.prior.as_ref().map_or_else(library::koch_shapes, library::shapes_of)?;
     let burn = burn_device(device)?;
     let mut rng = StdRng::seed_from_u64(options.seed);
-    let mut stage = |stage, done, total, loss| progress(Progress { stage, done, total, loss });
+    let mut curves = Vec::new();
+    let mut stage = |stage, done, total, loss| {
+        progress(Progress { stage, done, total, loss }.record(&mut curves))
+    };
 
     stage("kriging", 0, 1, None);
     let (found, findings) = kriging::fit(&log, cells, options.hints);
@@ -210,7 +213,7 @@ pub fn train(
         report: report.clone(),
     };
     let description =
-        Description::new(sensors, cells, options.seed, device, Recipe::Twin(Box::new(fit)));
+        Description::new(sensors, cells, options.seed, device, curves, Recipe::Twin(Box::new(fit)));
     Ok((Model { description, weights }, report))
 }
 

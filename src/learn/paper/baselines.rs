@@ -1,0 +1,93 @@
+//! The supervised networks of the paper's appendix F. Unlike a recipe, they are shown whole fields.
+
+use burn::module::Module;
+use burn::tensor::Tensor;
+use burn::tensor::activation::relu;
+use ndarray::{Array2, ArrayView2, s};
+use rand::prelude::*;
+
+use super::networks::Shred;
+use super::stages::Trainer;
+use crate::device::Device;
+use crate::error::Result;
+use crate::ops::{Matrix, burn_device, download, upload};
+
+const LAGS: usize = 5;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Baseline {
+    Shred,
+    Mlp,
+}
+
+/// Readings, the rings that go with them, and the epochs to spend on them.
+pub(crate) type Lesson<'a> = (ArrayView2<'a, f64>, ArrayView2<'a, f64>, usize);
+
+impl Baseline {
+    /// Takes the lessons in turn, and returns the ring for each row of `readings`.
+    pub(crate) fn learn_and_predict(
+        self,
+        lessons: &[Lesson],
+        readings: ArrayView2<f64>,
+        seed: u64,
+        device: &Device,
+    ) -> Result<Array2<f64>> {
+        let mut trainer = Trainer {
+            rng: StdRng::seed_from_u64(seed),
+            device: burn_device(device)?,
+            progress: &mut |_| (),
+        };
+        let (sensors, cells) = (readings.ncols(), lessons[0].1.ncols());
+        match self {
+            Self::Shred => {
+                let network = Shred::new(&mut trainer.builder(), sensors, cells);
+                teach(&mut trainer, network, Shred::forward, LAGS, lessons, readings)
+            }
+            Self::Mlp => {
+                let network = trainer.builder().mlp(&[sensors, 128, 128, 128, cells]);
+                teach(
+                    &mut trainer,
+                    network,
+                    |mlp, windows, _| mlp.forward(windows.squeeze_dim(0), relu),
+                    1,
+                    lessons,
+                    readings,
+                )
+            }
+        }
+    }
+}
+
+fn teach<M: Module>(
+    trainer: &mut Trainer,
+    mut network: M,
+    forward: impl Fn(&M, Tensor<3>, Option<&mut StdRng>) -> Matrix,
+    lags: usize,
+    lessons: &[Lesson],
+    readings: ArrayView2<f64>,
+) -> Result<Array2<f64>> {
+    let device = trainer.device.clone();
+    let narrow = |values: ArrayView2<f64>| values.mapv(|value| value as f32);
+    // Rows before the first are zeros, as in the paper.
+    let windows = |readings: ArrayView2<f64>| {
+        let (rows, sensors) = readings.dim();
+        let mut stacked = Array2::zeros((lags * rows, sensors));
+        for (lag, back) in (0..lags).rev().enumerate() {
+            stacked
+                .slice_mut(s![lag * rows + back..(lag + 1) * rows, ..])
+                .assign(&narrow(readings.slice(s![..rows - back, ..])));
+        }
+        upload(stacked.view(), &device).reshape([lags, rows, sensors])
+    };
+    for &(readings, rings, epochs) in lessons {
+        network = trainer.fit_states(
+            "baseline",
+            network,
+            &forward,
+            &windows(readings),
+            &upload(narrow(rings).view(), &device),
+            epochs,
+        )?;
+    }
+    Ok(download(forward(&network, windows(readings), None))?.mapv(f64::from))
+}
