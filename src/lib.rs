@@ -5,6 +5,7 @@
 //!   feature of the same name.
 //! - [`sindy`] finds the [`equation`] that a field obeys, which the solver can add as a source.
 //! - [`ring`] holds the data that they work on, and scores an estimate against the truth.
+//! - [`analysis`] names the waves in a log without training, and [`gauges`] mends its faults.
 //! - [`cloud`] takes a ring out of a CFD snapshot.
 //! - [`io`] reads and writes files, [`report`] makes figures and pages, and [`workflow`] runs whole jobs.
 //!
@@ -22,10 +23,12 @@
 // Some helpers serve only the networks. The default build is the one that finds dead code.
 #![cfg_attr(not(feature = "learn"), allow(dead_code))]
 
+pub mod analysis;
 pub mod cloud;
 pub mod device;
 pub mod equation;
 mod error;
+pub mod gauges;
 pub mod io;
 pub mod koch;
 #[cfg(feature = "learn")]

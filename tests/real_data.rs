@@ -8,7 +8,7 @@ use std::path::PathBuf;
 use cheap2rich::device::Device;
 use cheap2rich::io::Source;
 use cheap2rich::koch::{Case, Params, Quantity, Solver};
-use cheap2rich::learn::{paper, twin};
+use cheap2rich::learn::{Request, paper, twin};
 use cheap2rich::ndarray::{Array2, ArrayView1, Axis};
 use cheap2rich::ring::{Angles, Field, ReferenceFrame, Rotation, Sensors, coverage, score};
 use cheap2rich::sindy;
@@ -94,7 +94,7 @@ fn the_twin_recipe_meets(
     let models = [0, 1, 2].map(|seed| {
         let options = twin::Options {
             seed,
-            hints: twin::Hints { count, direction: None },
+            hints: cheap2rich::analysis::Hints { count, direction: None },
             ..twin::Options::default()
         };
         let (model, report) =
@@ -104,7 +104,13 @@ fn the_twin_recipe_meets(
     });
     for &(look_ahead, target) in targets {
         let figures = models.each_ref().map(|model| {
-            let rebuilt = model.reconstruct_ahead(&sensors, look_ahead, &Device::Cpu).unwrap();
+            let rebuilt = model
+                .reconstruct_part(
+                    &sensors,
+                    &Request { look_ahead, ..Request::default() },
+                    &Device::Cpu,
+                )
+                .unwrap();
             let covered =
                 coverage(&rebuilt.field, rebuilt.std.as_ref().unwrap(), truth, angles, 200..250)
                     .unwrap()

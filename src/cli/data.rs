@@ -68,7 +68,10 @@ pub struct Evaluate {
 
 impl Evaluate {
     pub fn run(self) -> Result<Answer> {
-        let (field, truth) = (self.field.read_field()?, self.layout.of(&self.truth).read_field()?);
+        let (field, truth) = (
+            self.field.read_field()?,
+            self.field.matching_rows(self.layout.of(&self.truth).read_field()?),
+        );
         let rows = self.rows.within(truth.rows())?;
         let part = |name| self.field.companion(name).map(|part| part.read_field()).transpose();
         let log = self.sensors.or_else(|| self.field.companion("sensors"));

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use cheap2rich::Result;
 use cheap2rich::io::{Layout, Source};
-use cheap2rich::ring::{Field, Rows, rows_between};
+use cheap2rich::ring::{Field, Rows, Sensors, rows_between};
 use clap::Args;
 
 const HEADING: &str = "Reading";
@@ -60,6 +60,14 @@ pub struct Window {
 impl Window {
     pub fn is_given(&self) -> bool {
         self.rows.is_some() || self.from.is_some() || self.to.is_some()
+    }
+
+    pub fn of(&self, sensors: Sensors) -> Result<Sensors> {
+        Ok(if self.is_given() {
+            sensors.slice_rows(self.rows(sensors.times.as_deref(), sensors.rows())?)
+        } else {
+            sensors
+        })
     }
 
     pub fn rows(&self, times: Option<&[f64]>, count: usize) -> Result<Range<usize>> {

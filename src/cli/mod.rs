@@ -1,5 +1,6 @@
 //! Arguments, progress and printing. Results go to standard output, and all else to standard error.
 
+mod analyze;
 mod data;
 #[cfg(feature = "learn")]
 mod demo;
@@ -58,6 +59,8 @@ enum Command {
     Plot(plot::Plot),
     /// Make a field from CFD snapshots; crop, resample, turn or scale a field
     Prepare(Box<prepare::Prepare>),
+    /// Name the waves in a sensor log or a field, and follow them through a firing
+    Analyze(analyze::Analyze),
     /// Read a field as sensors at some angles would
     Sample(data::Sample),
     /// Train a model on a sensor log
@@ -99,6 +102,7 @@ pub fn main() -> ExitCode {
         #[cfg(feature = "learn")]
         Command::Reconstruct(command) => command.run(cli.device),
         Command::Evaluate(command) => command.run(),
+        Command::Analyze(command) => command.run(),
         Command::Prepare(command) => command.run(),
         Command::Report(command) => command.run(),
         #[cfg(feature = "learn")]

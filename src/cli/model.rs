@@ -5,11 +5,11 @@ use std::path::PathBuf;
 use cheap2rich::Result;
 use cheap2rich::device::DeviceChoice;
 use cheap2rich::io::{self, Output, ReconstructionWriter, Source};
-use cheap2rich::learn::twin;
+use cheap2rich::learn::{Request, twin};
 use clap::Args;
 use serde_json::json;
 
-use super::input::LayoutArgs;
+use super::input::{LayoutArgs, Window};
 use super::open;
 use super::print::{Answer, bar, figure};
 
@@ -23,6 +23,11 @@ pub struct Reconstruct {
     #[arg(long, value_name = "ROWS", default_value_t = 0)]
     look_ahead: usize,
     #[command(flatten)]
+    window: Window,
+    /// Keep one row in this many
+    #[arg(long, value_name = "N", default_value_t = 1)]
+    stride: usize,
+    #[command(flatten)]
     layout: LayoutArgs,
     /// An .h5, .npy or .csv file
     #[arg(long, value_name = "FILE")]
@@ -35,29 +40,33 @@ impl Reconstruct {
             Output::for_arrays(self.out)?.apart_from([&self.model, self.sensors.path()])?;
         let model = io::read_model(&self.model)?;
         let sensors = self.layout.of(&self.sensors).read_sensors(Some(model.angles()))?;
+        let request = Request {
+            look_ahead: self.look_ahead,
+            rows: self.window.rows(sensors.times.as_deref(), sensors.rows())?,
+            stride: self.stride,
+        };
+        let (rows, cells) = (request.chosen(sensors.rows()).len(), model.cells());
         let device = open(choice)?;
-
-        let mut writer = ReconstructionWriter::create(
-            &output,
-            &model,
-            &sensors,
-            self.look_ahead,
-            &device.to_string(),
-        )?;
-        let bar = bar("rows", sensors.rows());
-        model.reconstruct_in_blocks(&sensors, self.look_ahead, &device, |block| {
+        let mut writer =
+            ReconstructionWriter::create(&output, &model, &sensors, &request, &device.to_string())?;
+        let (bar, mut unfamiliar) = (bar("rows", rows), 0);
+        model.reconstruct_in_blocks(&sensors, &request, &device, |block| {
             bar.inc(block.field.rows() as u64);
+            unfamiliar += block.unfamiliar.iter().filter(|&&flag| flag).count();
             writer.append(&block)
         })?;
         writer.finish()?;
+        let flagged = if unfamiliar > 0 {
+            format!(", {unfamiliar} of them unlike anything in training")
+        } else {
+            String::new()
+        };
         Ok(Answer {
             text: format!(
-                "{} rows of {} cells; wrote {}",
-                sensors.rows(),
-                model.cells(),
+                "{rows} rows of {cells} cells{flagged}; wrote {}",
                 output.path().display()
             ),
-            json: json!({ "rows": sensors.rows(), "cells": model.cells(), "recipe": model.recipe() }),
+            json: json!({ "rows": rows, "cells": cells, "recipe": model.recipe(), "unfamiliar_rows": unfamiliar }),
         })
     }
 }

@@ -3,9 +3,10 @@
 use std::path::PathBuf;
 
 use cheap2rich::device::{Device, DeviceChoice};
+use cheap2rich::gauges::{Calibration, Trust};
 use cheap2rich::io::{self, Output, Source};
-use cheap2rich::koch::Solver;
-use cheap2rich::learn::twin::{self, Direction, Hints};
+use cheap2rich::koch::{Quantity, Solver};
+use cheap2rich::learn::twin;
 use cheap2rich::learn::{Model, Progress, koch_prior, paper};
 use cheap2rich::report::Page;
 use cheap2rich::ring::{Angles, Field, Sensors};
@@ -14,6 +15,7 @@ use clap::{Args, ValueEnum};
 use indicatif::ProgressBar;
 use serde_json::json;
 
+use super::analyze::{GaugeArgs, HintArgs};
 use super::input::{LayoutArgs, Window};
 use super::open;
 use super::print::{Answer, bar, figure, say};
@@ -48,12 +50,17 @@ pub struct Train {
     /// A field from the cheap model [default: Koch runs]
     #[arg(long, value_name = "FIELD")]
     prior: Option<Source>,
-    /// The number of waves [default: found from the log, or 3 for the paper recipe]
-    #[arg(long, value_name = "N")]
-    waves: Option<usize>,
-    /// The way that the waves pass the sensors: positive (toward larger angles) or negative
-    #[arg(long, allow_hyphen_values = true)]
-    direction: Option<Direction>,
+    /// What the sensors measure: pressure, temperature, density, velocity or progress [default: the
+    /// better of the first two, or temperature for the paper recipe]
+    #[arg(long, conflicts_with = "prior")]
+    quantity: Option<Quantity>,
+    #[command(flatten)]
+    hints: HintArgs,
+    /// Whether gains, offsets and drift are evened out: auto, trusted (never) or suspect (always)
+    #[arg(long, default_value = "auto")]
+    gauges: Trust,
+    #[command(flatten)]
+    known: GaugeArgs,
     /// Decides everything random in training
     #[arg(long, default_value_t = 0)]
     seed: u64,
@@ -79,11 +86,8 @@ impl Train {
         let inputs = [Some(&self.sensors), self.prior.as_ref()];
         let output =
             Output::new(&self.out)?.apart_from(inputs.into_iter().flatten().map(Source::path))?;
-        let mut sensors = self.layout.of(&self.sensors).read_sensors(self.angles.as_ref())?;
-        if self.window.is_given() {
-            sensors =
-                sensors.slice_rows(self.window.rows(sensors.times.as_deref(), sensors.rows())?);
-        }
+        let sensors =
+            self.window.of(self.layout.of(&self.sensors).read_sensors(self.angles.as_ref())?)?;
         let prior = self.prior.as_ref().map(Source::read_field).transpose()?;
 
         let device = open(choice)?;
@@ -96,6 +100,7 @@ impl Train {
         page.training(&model.training());
         (json["recipe"], json["parameters"]) =
             (json!(model.recipe()), json!(model.parameter_count()));
+        json["gauges"] = json!(model.training().conditioning);
         Ok(Answer { text: format!("{page}wrote {}", output.path().display()), json })
     }
 
@@ -103,7 +108,9 @@ impl Train {
         let options = twin::Options {
             seed: self.seed,
             cells: self.cells.map_or(DEFAULT_CELLS, usize::from),
-            hints: Hints { count: self.waves, direction: self.direction },
+            hints: self.hints.hints(),
+            quantity: self.quantity,
+            calibration: self.known.calibration(self.gauges),
             prior,
             effort: self.effort,
         };
@@ -112,7 +119,10 @@ impl Train {
     }
 
     fn paper(&self, sensors: &Sensors, prior: Option<Field>, device: &Device) -> Result<Model> {
-        if self.direction.is_some() {
+        if self.known.calibration(self.gauges) != Calibration::default() {
+            return Err(Error::Invalid("only the twin recipe mends gauges".to_owned()));
+        }
+        if self.hints.hints().direction.is_some() {
             return Err(Error::Invalid(
                 "--direction means nothing to the paper recipe, whose waves stand still".to_owned(),
             ));
@@ -126,7 +136,8 @@ impl Train {
             (Some(prior), _) => prior,
             (None, cells) => koch_prior(
                 &mut Solver::new(device),
-                self.waves.unwrap_or(PAPER_WAVES),
+                self.quantity.unwrap_or(Quantity::Temperature),
+                self.hints.hints().count.unwrap_or(PAPER_WAVES),
                 cells.unwrap_or(DEFAULT_CELLS),
             )?,
         };

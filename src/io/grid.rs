@@ -1,4 +1,4 @@
-//! Writing `[time, column]` arrays: runs, fields, sensor logs and reconstructions.
+//! Writing `[time, column]` arrays: runs, fields and sensor logs.
 
 use std::fs::File;
 use std::io::{BufWriter, Write};
@@ -13,16 +13,18 @@ use crate::koch::{Precision, Quantity, Run};
 use crate::ring::{Field, ReferenceFrame, Sensors};
 
 /// What a file holds: arrays of one shape, of which the first is the main one.
-struct Contents<'a> {
-    kind: &'a str,
-    names: &'a [&'a str],
-    shape: [usize; 2],
+pub(super) struct Contents<'a> {
+    pub kind: &'a str,
+    pub names: &'a [&'a str],
+    pub shape: [usize; 2],
     /// The name of the second dimension.
-    across: &'a str,
-    precision: Precision,
-    times: Option<&'a [f64]>,
-    units: Option<&'a str>,
-    frame: Option<ReferenceFrame>,
+    pub across: &'a str,
+    pub precision: Precision,
+    pub times: Option<&'a [f64]>,
+    /// The rows' numbers, which stand in for times.
+    pub rows: Option<&'a [i64]>,
+    pub units: Option<&'a str>,
+    pub frame: Option<ReferenceFrame>,
 }
 
 enum Body {
@@ -32,7 +34,7 @@ enum Body {
 }
 
 /// Takes the arrays a block of rows at a time.
-struct GridWriter {
+pub(super) struct GridWriter {
     body: Body,
     staged: NamedTempFile,
     output: Output,
@@ -41,7 +43,7 @@ struct GridWriter {
 
 impl GridWriter {
     /// For HDF5, `describe` must add the second dimension, and may add attributes.
-    fn create(
+    pub(super) fn create(
         output: &Output,
         contents: &Contents,
         describe: impl FnOnce(&mut h5::Writer) -> Fallible,
@@ -62,7 +64,7 @@ impl GridWriter {
         })
     }
 
-    fn append(&mut self, blocks: &[ArrayView2<f64>]) -> Result<()> {
+    pub(super) fn append(&mut self, blocks: &[ArrayView2<f64>]) -> Result<()> {
         let rows = self.rows.start..self.rows.start + blocks[0].nrows();
         self.rows.start = rows.end;
         let written: Fallible = match &mut self.body {
@@ -82,7 +84,7 @@ impl GridWriter {
         written.map_err(|cause| self.output.error(cause))
     }
 
-    fn finish(self) -> Result<()> {
+    pub(super) fn finish(self) -> Result<()> {
         ensure!(
             self.rows.start == self.rows.end,
             "{} rows were written of {}",
@@ -115,19 +117,21 @@ impl<'a> Contents<'a> {
             shape: [field.rows(), field.cells()],
             across: "angle",
             precision: Precision::F64,
+            rows: None,
             times: field.times.as_deref(),
             units: field.units.as_deref(),
             frame: field.frame,
         }
     }
 
-    fn of_sensors(kind: &'a str, names: &'a [&'a str], sensors: &'a Sensors) -> Self {
+    pub(super) fn of_sensors(kind: &'a str, names: &'a [&'a str], sensors: &'a Sensors) -> Self {
         Self {
             kind,
             names,
             shape: [sensors.rows(), sensors.angles().count()],
             across: "sensor",
             precision: Precision::F64,
+            rows: None,
             times: sensors.times.as_deref(),
             units: sensors.units.as_deref(),
             frame: sensors.frame,
@@ -147,7 +151,10 @@ impl<'a> Contents<'a> {
         match self.times {
             Some(times) => drop(writer.dimension("time", times)?),
             None => h5::label(
-                &*writer.dimension("time", &Vec::from_iter(0..self.shape[0] as i64))?,
+                &*writer.dimension(
+                    "time",
+                    &self.rows.map_or_else(|| (0..self.shape[0] as i64).collect(), <[_]>::to_vec),
+                )?,
                 "units",
                 h5::ROW_UNITS,
             )?,
@@ -211,54 +218,4 @@ pub fn write_run(output: &Output, run: &Run, device: &str, precision: Precision)
         Ok(())
     });
     writer?.write_all(&Vec::from_iter(fields.iter().map(|(_, field)| field.values.view())))
-}
-
-/// Writes a reconstruction block by block. An HDF5 file also gets the log that it was made from.
-#[cfg(feature = "learn")]
-pub struct ReconstructionWriter(GridWriter);
-
-#[cfg(feature = "learn")]
-impl ReconstructionWriter {
-    /// Starts the file for what `model` makes of `sensors`.
-    pub fn create(
-        output: &Output,
-        model: &crate::learn::Model,
-        sensors: &Sensors,
-        look_ahead: usize,
-        device: &str,
-    ) -> Result<Self> {
-        let shape = [sensors.rows(), model.cells()];
-        let names = &["field", "lf", "hf", "std", "kriging"][..if model.is_twin() { 5 } else { 3 }];
-        let contents = Contents {
-            shape,
-            across: "angle",
-            ..Contents::of_sensors("reconstruction", names, sensors)
-        };
-        let writer = GridWriter::create(output, &contents, |file| {
-            file.note("device", device)?;
-            file.note("recipe", model.recipe())?;
-            file.number("seed", model.seed())?;
-            file.number("look_ahead", look_ahead as u64)?;
-            file.sensors(sensors.angles().degrees())?;
-            file.variable::<f64>("sensors", &["time", "sensor"])?
-                .write(&sensors.readings().as_standard_layout())?;
-            file.note("model", &serde_json::to_string(&model.description)?)?;
-            file.angles("angle", &Field::new(ndarray::Array2::zeros((0, model.cells()))).angles())
-        });
-        writer.map(Self)
-    }
-
-    /// Writes the next rows.
-    pub fn append(&mut self, block: &crate::learn::Reconstruction) -> Result<()> {
-        let parts = [&block.field, &block.lf, &block.hf]
-            .into_iter()
-            .chain(&block.std)
-            .chain(&block.kriging);
-        self.0.append(&Vec::from_iter(parts.map(|part| part.values.view())))
-    }
-
-    /// Puts the file in place. Without this, nothing is left behind.
-    pub fn finish(self) -> Result<()> {
-        self.0.finish()
-    }
 }

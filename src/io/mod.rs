@@ -3,6 +3,7 @@
 //! Every output is written beside its destination and then renamed over it, so a failure leaves
 //! what was there before.
 
+mod analysis;
 mod equations;
 mod formats;
 mod grid;
@@ -20,6 +21,7 @@ mod sweep;
 mod table;
 mod variables;
 
+pub use analysis::{read_analysis, write_analysis};
 pub use equations::{discoveries_as_json, read_discoveries, read_equations, write_discoveries};
 pub use grid::{write_field, write_run, write_sensors};
 pub use inputs::{read_cases, read_params, read_record, read_start, read_states};
@@ -30,9 +32,8 @@ pub use source::{Layout, Source};
 pub use sweep::{Identity, Row, SweepFile, SweepWriter};
 #[cfg(feature = "learn")]
 pub use {
-    grid::ReconstructionWriter,
     model::{read_model, write_model},
-    reconstruction::ReconstructionFile,
+    reconstruction::{ReconstructionFile, ReconstructionWriter},
 };
 
 /// The version of the files that this release writes.

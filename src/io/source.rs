@@ -7,7 +7,7 @@ use std::str::FromStr;
 use super::table::Table;
 use super::{Fallible, formats, h5, variables};
 use crate::error::{Error, Result, ensure};
-use crate::ring::{Angles, Field, Sensors, check_even};
+use crate::ring::{Angles, FIELD_COLUMNS, Field, Sensors, check_even};
 
 /// What a file may not say about its table. Our own HDF5 files need none of it.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -99,6 +99,26 @@ impl Source {
             .then(|| self.clone().dataset(name))
     }
 
+    /// If this is a reconstruction of some rows of a log, and `field` has a row for each of that log's,
+    /// those same rows of the field. Otherwise the field as it is.
+    pub fn matching_rows(&self, field: Field) -> Field {
+        let rows = || {
+            let file = hdf5::File::open(&self.path).ok()?;
+            let is_of_log =
+                file.attr("log_rows").ok()?.read_scalar::<usize>().ok()? == field.rows();
+            file.dataset("row").ok()?.read_raw::<usize>().ok().filter(|rows| {
+                is_of_log && rows.len() < field.rows() && rows.iter().all(|&row| row < field.rows())
+            })
+        };
+        let Some(rows) = rows() else { return field };
+        let times = field.times.as_ref().map(|times| rows.iter().map(|&row| times[row]).collect());
+        Field {
+            times,
+            rotation: None,
+            ..field.with_values(field.values.select(ndarray::Axis(0), &rows))
+        }
+    }
+
     /// The file.
     pub fn path(&self) -> &Path {
         &self.path
@@ -115,7 +135,8 @@ impl Source {
         Ok(field)
     }
 
-    /// Reads a `[time, sensor]` array. `angles` may be left out where the file records them.
+    /// Reads a `[time, sensor]` array. `angles` may be left out where the file records them, or has
+    /// 32 columns or more, which then lie evenly around the ring.
     pub fn read_sensors(&self, angles: Option<&Angles>) -> Result<Sensors> {
         let table = self.read()?;
         let names = table.column_names().cloned();
@@ -126,6 +147,9 @@ impl Source {
             (Some(given), _) => given.clone(),
             (None, Some(recorded)) => {
                 Angles::new(recorded.clone()).map_err(|cause| self.error(cause))?
+            }
+            (None, None) if values.ncols() >= FIELD_COLUMNS => {
+                Angles::uniform(values.ncols()).map_err(|cause| self.error(cause))?
             }
             (None, None) => {
                 return Err(

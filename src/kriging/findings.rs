@@ -1,62 +1,13 @@
 //! Which of a process's terms are waves, and what the sensors cannot tell about them.
 
 use std::f64::consts::TAU;
-use std::str::FromStr;
-
-use rustfft::num_complex::Complex;
 
 use super::{Filter, GainCache, Mode, Motion, Process, Term, TrainingLog};
-use crate::error::{Error, invalid};
+use crate::analysis::{Alias, Hints};
 use crate::ring::ReferenceFrame;
 
-/// Two patterns this alike at the sensors cannot be told apart.
-pub(super) const SAME: f64 = 0.97;
-/// Aliases with more waves than this are not reported.
-const MAX_ALIAS: usize = 8;
 /// A family's harmonics hold at least this share of the log's variance, and this share of its term's.
 const LEAST_SHARE: (f64, f64) = (0.08, 0.35);
-
-/// A way around the ring.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Direction {
-    /// Toward larger angles.
-    Positive,
-    /// Toward smaller angles.
-    Negative,
-}
-
-impl FromStr for Direction {
-    type Err = Error;
-
-    fn from_str(text: &str) -> Result<Self, Error> {
-        match text.trim().to_lowercase().as_str() {
-            "+" | "positive" => Ok(Self::Positive),
-            "-" | "negative" => Ok(Self::Negative),
-            _ => Err(invalid!(
-                "{text:?} is not a direction; use positive (toward larger angles) or negative"
-            )),
-        }
-    }
-}
-
-/// What the user knows about the leading waves.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct Hints {
-    /// Their number.
-    pub count: Option<usize>,
-    /// The way that they pass the sensors.
-    pub direction: Option<Direction>,
-}
-
-impl Hints {
-    pub(super) fn allows(self, speed: f64) -> bool {
-        match self.direction {
-            Some(Direction::Positive) => speed >= 0.0,
-            Some(Direction::Negative) => speed <= 0.0,
-            None => true,
-        }
-    }
-}
 
 /// A family of waves.
 #[derive(Clone, Debug, PartialEq, serde::Serialize, serde::Deserialize)]
@@ -74,15 +25,6 @@ pub struct Family {
     pub(crate) term: usize,
 }
 
-/// Waves that look like those found.
-#[derive(Clone, Copy, Debug, PartialEq, serde::Serialize, serde::Deserialize)]
-pub struct Alias {
-    /// Their number.
-    pub count: usize,
-    /// As [`Family::frequency`].
-    pub frequency: f64,
-}
-
 /// What a sensor log says about its engine.
 #[derive(Clone, Debug, PartialEq, serde::Serialize, serde::Deserialize)]
 pub struct Findings {
@@ -95,12 +37,6 @@ pub struct Findings {
     pub wall_frequency: Option<f64>,
     /// Pulses per row, where the log repeats but no one speed explains it.
     pub pulse_frequency: Option<f64>,
-}
-
-/// How alike two waves whose signed counts differ by `gap` look at the sensors, from 0 to 1.
-pub(super) fn likeness(angles: &[f64], gap: f64) -> f64 {
-    angles.iter().map(|angle| Complex::cis(gap * angle)).sum::<Complex<f64>>().norm()
-        / angles.len() as f64
 }
 
 /// Whether a wave whose phase moves by `turn` a row shows most of a period in `rows`.
@@ -216,7 +152,7 @@ pub(super) fn name_waves(
         }
     }
     if let Some(leading) = families.first_mut().filter(|_| frame == Some(ReferenceFrame::Wall)) {
-        leading.aliases = aliases(leading, &angles, hints, top);
+        leading.aliases = leading.waves().lookalikes(&angles, hints, top);
         for rival in rivals.iter().filter(|rival| {
             leading.term == 0
                 && rival.motion == Motion::Drifts
@@ -254,25 +190,14 @@ pub(super) fn name_waves(
     }
 }
 
-fn aliases(family: &Family, angles: &[f64], hints: Hints, top: usize) -> Vec<Alias> {
-    let counts = hints.count.map_or(1..=MAX_ALIAS.min(top), |count| count..=count);
-    let others = counts
-        .flat_map(|count| [(count, 1.0), (count, -1.0)])
-        .filter(|&other| other != (family.count, 1.0));
-    others
-        .filter(|&(count, sign)| likeness(angles, family.count as f64 - sign * count as f64) > SAME)
-        .map(|(count, sign)| Alias {
-            count,
-            frequency: sign * family.frequency * family.count as f64 / count as f64,
-        })
-        .filter(|alias| hints.allows(alias.frequency))
-        .collect()
-}
-
 impl Family {
+    pub(crate) fn waves(&self) -> Alias {
+        Alias { count: self.count, frequency: self.frequency }
+    }
+
     /// The family and those of its aliases that an engine might well have, with their odds.
     pub(crate) fn possibilities(&self) -> Vec<(Alias, f64)> {
-        let found = Alias { count: self.count, frequency: self.frequency };
+        let found = self.waves();
         let odds = |alias: &Alias| match alias.count {
             _ if *alias == found => 1.0,
             0..=4 => 1.0,

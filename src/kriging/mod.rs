@@ -18,7 +18,7 @@ mod process;
 mod search;
 
 pub(crate) use filter::{Filter, GainCache};
-pub use findings::{Alias, Direction, Family, Findings, Hints};
+pub use findings::{Family, Findings};
 pub(crate) use log::TrainingLog;
 pub(crate) use placement::place_sensors;
 pub(crate) use process::{Mode, Motion, Process, Term};

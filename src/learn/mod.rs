@@ -14,7 +14,7 @@ pub mod twin;
 mod weights;
 
 pub(crate) use model::Description;
-pub use model::{Model, Reconstruction, Training, TrainingReport};
+pub use model::{Model, Reconstruction, Request, Training, TrainingReport};
 pub use prior::koch_prior;
 pub(crate) use weights::Weights;
 
@@ -42,7 +42,7 @@ pub struct Curve {
 
 impl Progress {
     fn record(self, curves: &mut Vec<Curve>) -> Self {
-        match (self.loss, curves.last_mut().filter(|curve| curve.stage == self.stage)) {
+        match (self.loss, curves.last_mut().filter(|_| self.done > 1)) {
             (Some(loss), Some(curve)) => curve.losses.push(loss as f32),
             (Some(loss), None) => {
                 curves.push(Curve { stage: self.stage.to_owned(), losses: vec![loss as f32] })

@@ -1,10 +1,13 @@
 //! A trained model, and using it.
 
+use std::ops::Range;
+
 use ndarray::{Array2, Axis};
 
 use super::{Curve, Weights, paper, twin};
 use crate::device::Device;
 use crate::error::{Result, ensure, invalid};
+use crate::gauges::Conditioning;
 use crate::ring::{Angles, Field, ReferenceFrame, Sensors};
 
 /// Everything about a model but its networks' weights.
@@ -40,6 +43,8 @@ pub struct Training<'a> {
     pub report: TrainingReport<'a>,
     /// The losses of each stage.
     pub curves: &'a [Curve],
+    /// What is done to the gauges, where the recipe mends them.
+    pub conditioning: Option<&'a Conditioning>,
     /// The time between the log's rows, where known.
     pub interval: Option<f64>,
 }
@@ -78,11 +83,11 @@ impl Description {
     }
 
     pub(crate) fn training(&self) -> Training<'_> {
-        let report = match &self.recipe {
-            Recipe::Paper(fit) => TrainingReport::Paper(&fit.report),
-            Recipe::Twin(fit) => TrainingReport::Twin(&fit.report),
+        let (report, conditioning) = match &self.recipe {
+            Recipe::Paper(fit) => (TrainingReport::Paper(&fit.report), None),
+            Recipe::Twin(fit) => (TrainingReport::Twin(&fit.report), Some(&fit.conditioning)),
         };
-        Training { report, curves: &self.curves, interval: self.interval }
+        Training { report, conditioning, curves: &self.curves, interval: self.interval }
     }
 
     /// Fails if a log is known to differ in kind from the training log.
@@ -136,6 +141,39 @@ pub struct Reconstruction {
     pub std: Option<Field>,
     /// The estimate without the networks, where the recipe has one. It is a baseline.
     pub kriging: Option<Field>,
+    /// The readings that it used: with the gauges' faults mended, and NaN for those left out.
+    pub sensors: Sensors,
+    /// For each row, whether the log is unlike anything in training there. Only the twin recipe can tell.
+    pub unfamiliar: Vec<bool>,
+}
+
+/// What to rebuild of a log. The default is every row, causally. A row's result does not depend on
+/// which others are asked for.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Request {
+    /// The later rows that each may use. Any but 0 needs the twin recipe.
+    pub look_ahead: usize,
+    /// The rows, which may reach past the log's end.
+    pub rows: Range<usize>,
+    /// One row in this many of them is kept.
+    pub stride: usize,
+}
+
+impl Default for Request {
+    fn default() -> Self {
+        Self { look_ahead: 0, rows: 0..usize::MAX, stride: 1 }
+    }
+}
+
+impl Request {
+    /// The rows that it asks for, in a log of `count`.
+    pub fn chosen(&self, count: usize) -> impl ExactSizeIterator<Item = usize> + use<> {
+        (self.rows.start..self.rows.end.min(count)).step_by(self.stride.max(1))
+    }
+
+    pub(super) fn includes(&self, row: usize) -> bool {
+        self.rows.contains(&row) && (row - self.rows.start).is_multiple_of(self.stride)
+    }
 }
 
 /// Consecutive rows of a reconstruction.
@@ -144,6 +182,8 @@ pub(super) struct Block {
     pub hf: Array2<f64>,
     pub std: Option<Array2<f64>>,
     pub kriging: Option<Array2<f64>>,
+    pub readings: Array2<f64>,
+    pub unfamiliar: Vec<bool>,
 }
 
 impl Model {
@@ -193,81 +233,115 @@ impl Model {
 
     /// Starts rebuilding the ring a row at a time, on the CPU. Needs the twin recipe.
     pub fn stream(&self, look_ahead: usize) -> Result<twin::Stream> {
-        twin::Stream::new(self, self.twin_fit("stream")?, look_ahead, &Device::Cpu)
+        twin::Stream::new(
+            self,
+            self.twin_fit("stream")?,
+            Request { look_ahead, ..Request::default() },
+            &Device::Cpu,
+        )
     }
 
     /// Rebuilds the ring at every row of a log. No row depends on a later one.
     pub fn reconstruct(&self, sensors: &Sensors, device: &Device) -> Result<Reconstruction> {
-        self.reconstruct_ahead(sensors, 0, device)
+        self.reconstruct_part(sensors, &Request::default(), device)
     }
 
-    /// Rebuilds the ring at every row of a log, each from `look_ahead` later rows too. Any but 0
-    /// needs the twin recipe.
-    pub fn reconstruct_ahead(
+    /// Rebuilds the rows that are asked for.
+    pub fn reconstruct_part(
         &self,
         sensors: &Sensors,
-        look_ahead: usize,
+        request: &Request,
         device: &Device,
     ) -> Result<Reconstruction> {
-        let blank = || Array2::zeros((0, self.cells()));
-        let mut all = Block {
-            lf: blank(),
-            hf: blank(),
-            std: self.is_twin().then(blank),
-            kriging: self.is_twin().then(blank),
-        };
-        self.reconstruct_in_blocks(sensors, look_ahead, device, |block| {
-            let parts = [(&mut all.lf, block.lf), (&mut all.hf, block.hf)]
-                .into_iter()
-                .chain(all.std.as_mut().zip(block.std))
-                .chain(all.kriging.as_mut().zip(block.kriging));
-            parts.for_each(|(all, part)| {
-                all.append(Axis(0), part.values.view()).expect("blocks have the model's cells")
-            });
+        let mut all: Option<Block> = None;
+        self.blocks(sensors, request, device, &mut |block| {
+            match &mut all {
+                Some(all) => all.extend(block),
+                None => all = Some(block),
+            }
             Ok(())
         })?;
-        Ok(all.on_axes_of(sensors))
+        Ok(all.expect("a request has a row").on_axes_of(sensors, request.chosen(sensors.rows())))
     }
 
-    /// As [`Self::reconstruct_ahead`], but hands the rows to `sink` in order, a bounded block at a time.
+    /// As [`Self::reconstruct_part`], but hands the rows to `sink` in order, a bounded block at a time.
     pub fn reconstruct_in_blocks(
         &self,
         sensors: &Sensors,
-        look_ahead: usize,
+        request: &Request,
         device: &Device,
         mut sink: impl FnMut(Reconstruction) -> Result<()>,
     ) -> Result<()> {
+        let mut rows = request.chosen(sensors.rows());
+        self.blocks(sensors, request, device, &mut |block| {
+            let count = block.lf.nrows();
+            sink(block.on_axes_of(sensors, rows.by_ref().take(count)))
+        })
+    }
+
+    /// Fails if the log is not of the kind that it was trained on, or has none of the rows asked for.
+    pub fn check(&self, sensors: &Sensors, request: &Request) -> Result<()> {
         self.description.check_fits(sensors)?;
-        ensure!(sensors.rows() > 0, "the sensor log has no rows");
-        let mut done = 0;
+        ensure!(request.stride > 0, "the stride must be at least 1");
+        ensure!(request.chosen(sensors.rows()).len() > 0, "the sensor log has no rows to rebuild");
+        Ok(())
+    }
+
+    fn blocks(
+        &self,
+        sensors: &Sensors,
+        request: &Request,
+        device: &Device,
+        sink: &mut dyn FnMut(Block) -> Result<()>,
+    ) -> Result<()> {
+        self.check(sensors, request)?;
         let mut deliver = |block: Block| {
-            let rows = done..done + block.lf.nrows();
-            let finite = block.lf.iter().chain(&block.hf).all(|value| value.is_finite());
+            let is_finite = block.lf.iter().chain(&block.hf).all(|value| value.is_finite());
             ensure!(
-                finite,
-                "rows {rows:?} of the log lie too far outside the readings that the model was trained on"
+                is_finite,
+                "the log lies too far outside the readings that the model was trained on"
             );
-            done = rows.end;
-            sink(block.on_axes_of(&sensors.slice_rows(rows)))
+            sink(block)
         };
         match &self.description.recipe {
-            Recipe::Paper(fit) if look_ahead == 0 => {
-                paper::reconstruct(self, fit, sensors, device, &mut deliver)
+            Recipe::Paper(fit) if request.look_ahead == 0 => {
+                paper::reconstruct(self, fit, sensors, request, device, &mut deliver)
             }
-            _ => twin::Stream::new(self, self.twin_fit("look ahead")?, look_ahead, device)?
+            _ => twin::Stream::new(self, self.twin_fit("look ahead")?, request.clone(), device)?
                 .run(sensors, &mut deliver),
         }
     }
 }
 
 impl Block {
-    fn on_axes_of(self, sensors: &Sensors) -> Reconstruction {
+    fn extend(&mut self, next: Self) {
+        let parts =
+            [(&mut self.lf, next.lf), (&mut self.hf, next.hf), (&mut self.readings, next.readings)];
+        for (all, part) in parts
+            .into_iter()
+            .chain(self.std.as_mut().zip(next.std))
+            .chain(self.kriging.as_mut().zip(next.kriging))
+        {
+            all.append(Axis(0), part.view()).expect("blocks are equally wide");
+        }
+        self.unfamiliar.extend(next.unfamiliar);
+    }
+
+    /// `rows` are its own, in the log.
+    fn on_axes_of(self, log: &Sensors, rows: impl Iterator<Item = usize>) -> Reconstruction {
+        let rows: Vec<_> = rows.collect();
+        let sensors = log.with_readings(
+            self.readings,
+            log.times.as_ref().map(|times| rows.iter().map(|&row| times[row]).collect()),
+        );
         Reconstruction {
             field: sensors.field(&self.lf + &self.hf),
             lf: sensors.field(self.lf),
             hf: sensors.field(self.hf),
             std: self.std.map(|std| sensors.field(std)),
             kriging: self.kriging.map(|kriging| sensors.field(kriging)),
+            unfamiliar: self.unfamiliar,
+            sensors,
         }
     }
 }

@@ -12,6 +12,8 @@ pub(crate) enum Style {
     /// A black line, for what the others are compared with.
     Reference,
     Dots,
+    /// A thick line between each two points.
+    Spans,
     /// From 0, and centred on whole numbers.
     Bars,
     /// The inside of the points' outline, in the next series' colour.
@@ -104,6 +106,11 @@ impl Chart {
                     Style::Line | Style::Reference => {
                         chart.draw_series(LineSeries::new(points, colour.stroke_width(2)))
                     }
+                    Style::Spans => chart.draw_series(
+                        Vec::from_iter(points)
+                            .chunks(2)
+                            .map(|ends| PathElement::new(ends, colour.stroke_width(10))),
+                    ),
                     Style::Dots => chart
                         .draw_series(points.map(|point| Circle::new(point, 3, colour.filled()))),
                     Style::Bars => chart.draw_series(points.map(|(x, y)| {

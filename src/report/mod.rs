@@ -1,5 +1,6 @@
 //! Results for people: figures, tables, and the page that holds them.
 
+mod analysis;
 mod canvas;
 mod charts;
 mod maps;

@@ -7,14 +7,12 @@ use super::maps::Map;
 use super::{Figure, Page};
 use crate::error::Result;
 use crate::learn::Reconstruction;
-use crate::ring::{Field, NINETY_PERCENT, Scoreboard, Sensors};
+use crate::ring::{Field, NINETY_PERCENT, Scoreboard};
 
 /// The same rows of a reconstruction and of what it is compared with.
 pub struct Comparison<'a> {
     /// The estimate.
     pub rebuilt: &'a Reconstruction,
-    /// The log that it came from.
-    pub sensors: &'a Sensors,
     /// The true field, where known.
     pub truth: Option<&'a Field>,
     /// The cheap model's field, where known.
@@ -25,7 +23,14 @@ impl Comparison<'_> {
     /// Scores some rows against `truth`, beside the baselines.
     pub fn scoreboard(&self, truth: &Field, rows: Range<usize>) -> Result<Scoreboard> {
         let Reconstruction { field, kriging, std, .. } = self.rebuilt;
-        Scoreboard::new(field, kriging.as_ref(), std.as_ref(), Some(self.sensors), truth, rows)
+        Scoreboard::new(
+            field,
+            kriging.as_ref(),
+            std.as_ref(),
+            Some(&self.rebuilt.sensors),
+            truth,
+            rows,
+        )
     }
 
     fn quantity(&self) -> &str {
@@ -41,7 +46,7 @@ impl Comparison<'_> {
             (Some(mapped), _) => Some(("Prior, on this colour scale", mapped)),
             (None, prior) => prior.map(|prior| ("Prior", prior)),
         };
-        let lines = self.sensors.interpolate(field.cells());
+        let lines = self.rebuilt.sensors.interpolate(field.cells());
         let simple = [
             Some(("Lines between the sensors", &lines)),
             kriging.as_ref().map(|kriging| ("Kriging alone", kriging)),
@@ -87,12 +92,13 @@ impl Comparison<'_> {
                 .fold(chart, |chart, values| chart.with(name, Style::Reference, along(values)))
         };
         let readings = || {
-            self.sensors
+            self.rebuilt
+                .sensors
                 .angles()
                 .degrees()
                 .iter()
                 .copied()
-                .zip(self.sensors.readings().row(row).to_vec())
+                .zip(self.rebuilt.sensors.readings().row(row).to_vec())
         };
         let mut whole = chart("LF + HF", truth.clone(), "truth");
         if let Some(std) = std {
@@ -140,6 +146,10 @@ impl Page {
             self.scoreboard(&comparison.scoreboard(truth, 0..field.rows())?);
         }
         self.heading("The ring");
+        let unfamiliar = comparison.rebuilt.unfamiliar.iter().filter(|&&flag| flag).count();
+        if unfamiliar > 0 {
+            self.text(format!("{unfamiliar} of these rows are unlike anything in training, and have wider error bars."));
+        }
         self.figure("panels", comparison.panels()?, "The ring over angle and time. LF is the part that the cheap model explains, and HF the rest.");
         let row = field.rows() * 9 / 10;
         self.figure("slices", comparison.slices(row), "The ring nine tenths of the way through these rows, and the spectrum of HF over all of them.");

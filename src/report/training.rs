@@ -2,7 +2,8 @@
 
 use super::charts::{Chart, Style};
 use super::{Figure, Page, Table};
-use crate::learn::twin::{self, Family};
+use crate::analysis::Alias;
+use crate::learn::twin;
 use crate::learn::{Training, TrainingReport};
 use crate::number::figure;
 use crate::ring::ReferenceFrame;
@@ -21,7 +22,12 @@ impl Page {
             ));
         }
         match training.report {
-            TrainingReport::Twin(report) => self.findings(report, training.interval),
+            TrainingReport::Twin(report) => {
+                training
+                    .conditioning
+                    .inspect(|conditioning| self.conditioning(conditioning, training.interval));
+                report.modes().for_each(|mode| self.findings(mode, training.interval));
+            }
             TrainingReport::Paper(report) => {
                 self.text(format!(
                     "RMSE on held-out rows of the prior, scaled to [0, 1]: {}",
@@ -57,22 +63,20 @@ impl Page {
         let findings = &report.findings;
         let period = |frequency: f64| {
             let rate = interval.map(|interval| {
-                format!(
-                    " ({} per second, or per unit of a time without one)",
-                    figure(frequency.abs() / interval)
-                )
+                format!(" ({} a second, or a unit of time)", figure(frequency.abs() / interval))
             });
             format!("every {} rows{}", figure(frequency.abs().recip()), rate.unwrap_or_default())
         };
         let mut lines = Vec::new();
+        self.heading(format!("From rows {}:{}", report.rows.start, report.rows.end));
         for family in &findings.families {
             let share = format!("{:.0}% of the variance", 100.0 * family.share);
             lines.push(match (findings.frame, findings.wall_frequency) {
-            (Some(ReferenceFrame::Wall), _) => format!("wall frame: {}, a revolution {}; {share}", waves(family.count, family.frequency), period(family.frequency)),
-            (_, Some(wall)) => format!("waves' frame: {}, a revolution {} by the wall's drift; {share}", waves(family.count, family.frequency - wall), period(family.frequency - wall)),
+            (Some(ReferenceFrame::Wall), _) => format!("wall frame: {}, a revolution {}; {share}", family.waves(), period(family.frequency)),
+            (_, Some(wall)) => format!("waves' frame: {}, a revolution {} by the wall's drift; {share}", Alias { frequency: family.frequency - wall, ..family.waves() }, period(family.frequency - wall)),
             (_, None) => format!("waves' frame: {} standing still, with no sign of their direction or speed; {share}", family.count),
         });
-            lines.extend(ambiguity(family));
+            lines.extend(super::analysis::ambiguity(family.waves(), &family.aliases));
         }
         lines.extend(
             findings.pulse_frequency.map(|frequency| format!("pulsing, {}", period(frequency))),
@@ -104,30 +108,4 @@ impl Page {
             errors.map(|(name, error)| vec![name.to_owned(), figure(error)]),
         ));
     }
-}
-
-fn waves(count: usize, frequency: f64) -> String {
-    let way = if frequency > 0.0 { "larger" } else { "smaller" };
-    format!("{count} wave{} toward {way} angles", if count == 1 { "" } else { "s" })
-}
-
-fn ambiguity(family: &Family) -> Option<String> {
-    let others: Vec<_> =
-        family.aliases.iter().map(|alias| waves(alias.count, alias.frequency)).collect();
-    let options = [
-        ("--waves N", family.aliases.iter().any(|alias| alias.count != family.count)),
-        (
-            "--direction positive|negative",
-            family.aliases.iter().any(|alias| alias.count == family.count),
-        ),
-    ];
-    let options: Vec<_> =
-        options.into_iter().filter_map(|(option, helps)| helps.then_some(option)).collect();
-    (!others.is_empty()).then(|| {
-        format!(
-            "  ambiguous (aliasing): these sensors cannot tell that from {}; settle it with {}",
-            others.join(" or "),
-            options.join(" and ")
-        )
-    })
 }

@@ -20,5 +20,6 @@ pub use modes::{Regime, Waves};
 pub use rows::Rows;
 pub use sensors::{Angles, Sensors};
 
+pub(crate) use sensors::FIELD_COLUMNS;
 pub(crate) use times::{check_even, even_step};
 pub use transform::rows_between;

@@ -9,7 +9,9 @@ use super::{Field, Interpolator, ReferenceFrame, taps};
 use crate::error::{Error, Result, ensure, invalid};
 
 /// The most sensors on a ring.
-const MAX_SENSORS: usize = 4096;
+const MAX_SENSORS: usize = 32_768;
+/// With this many columns, a table is a whole ring unless it says otherwise.
+pub(crate) const FIELD_COLUMNS: usize = 32;
 
 /// Where sensors lie, in degrees. Parses from `0,50,170` or `uniform:8`.
 #[derive(Clone, Debug, PartialEq, serde::Serialize, serde::Deserialize)]
@@ -138,15 +140,57 @@ impl Sensors {
         super::field::check_finite(self.readings.view(), "the sensor log")
     }
 
+    /// Fails, naming the place, if a reading is infinite.
+    pub(crate) fn check_no_infinities(&self) -> Result<()> {
+        match self.readings.indexed_iter().find(|(_, value)| value.is_infinite()) {
+            Some(((row, column), value)) => Err(invalid!(
+                "the sensor log has a non-finite value ({value}) at row {row}, column {column}, counted from 0"
+            )),
+            None => Ok(()),
+        }
+    }
+
+    /// Some rows as a field, if the sensors are many, evenly spaced and in order, and miss nothing there.
+    pub(crate) fn as_field(&self, rows: Range<usize>) -> Option<Field> {
+        let (degrees, count) = (self.angles.degrees(), self.angles.count());
+        let is_in_place = |(cell, angle): (usize, &f64)| {
+            ((angle - degrees[0]).rem_euclid(360.0) - 360.0 * cell as f64 / count as f64).abs()
+                < 0.01
+        };
+        let values = self.readings.slice(s![rows, ..]);
+        (count >= FIELD_COLUMNS
+            && degrees.iter().enumerate().all(is_in_place)
+            && values.iter().all(|value| value.is_finite()))
+        .then(|| Field { first_angle: degrees[0], ..Field::new(values.to_owned()) })
+    }
+
+    /// Some sensors, in words.
+    pub(crate) fn listing(&self, sensors: &[usize]) -> String {
+        const MOST: usize = 12;
+        let name = |&sensor: &usize| {
+            self.names.as_ref().map_or(format!("column {sensor}"), |names| names[sensor].clone())
+        };
+        let more = (sensors.len() > MOST).then(|| format!("and {} more", sensors.len() - MOST));
+        Vec::from_iter(sensors.iter().take(MOST).map(name).chain(more)).join(", ")
+    }
+
     /// A copy of some rows.
     ///
     /// # Panics
     /// If `rows` reaches past the end; [`Rows::within`](super::Rows::within) gives a checked range.
     pub fn slice_rows(&self, rows: Range<usize>) -> Self {
+        self.with_readings(
+            self.readings.slice(s![rows.clone(), ..]).to_owned(),
+            self.times.as_ref().map(|times| times[rows].to_vec()),
+        )
+    }
+
+    /// Other rows from the same sensors.
+    pub(crate) fn with_readings(&self, readings: Array2<f64>, times: Option<Vec<f64>>) -> Self {
         Self {
-            readings: self.readings.slice(s![rows.clone(), ..]).to_owned(),
+            readings,
+            times,
             angles: self.angles.clone(),
-            times: self.times.as_ref().map(|times| times[rows].to_vec()),
             units: self.units.clone(),
             frame: self.frame,
             names: self.names.clone(),

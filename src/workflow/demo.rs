@@ -8,7 +8,7 @@ use crate::equation::{Equation, Problem};
 use crate::error::{Error, Result};
 use crate::io::{self, Output, ReconstructionWriter, Source};
 use crate::koch::{Case, Params, Quantity, Run, Solver, Sweep};
-use crate::learn::twin;
+use crate::learn::{Request, twin};
 use crate::report::{Comparison, Figure, Page};
 use crate::ring::{Field, Scoreboard};
 use crate::sindy::{Discovery, Library, Selection};
@@ -95,7 +95,7 @@ pub fn demo(
         &output("reconstruction.h5")?,
         &model,
         &sensors,
-        0,
+        &Request::default(),
         &device.to_string(),
     )?;
     writer.append(&rebuilt)?;
@@ -108,12 +108,7 @@ pub fn demo(
     if prior.waves().frequency * truth.waves().frequency < 0.0 {
         prior.values.invert_axis(ndarray::Axis(1));
     }
-    let comparison = Comparison {
-        rebuilt: &rebuilt,
-        sensors: &sensors,
-        truth: Some(&truth),
-        prior: Some(&prior),
-    };
+    let comparison = Comparison { rebuilt: &rebuilt, truth: Some(&truth), prior: Some(&prior) };
     let scoreboard = comparison.scoreboard(&truth, unseen.clone())?;
     let panels = [
         ("Prior: the plain Koch model", &prior),

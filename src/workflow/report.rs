@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use crate::error::{Result, ensure};
+use crate::error::Result;
 use crate::io::{self, Source, SweepFile};
 use crate::koch::{Params, Quantity};
 use crate::number::figure;
@@ -52,6 +52,11 @@ pub fn describe_file(page: &mut Page, source: &Source, context: &Context) -> Res
             section("Sweep");
             sweep(page, &SweepFile::open(path)?)
         }
+        (Some("analysis"), _) => {
+            section("Waves");
+            page.analysis(&io::read_analysis(path)?);
+            Ok(())
+        }
         (Some("run"), _) => {
             section("Run");
             run(page, source, context)
@@ -59,7 +64,13 @@ pub fn describe_file(page: &mut Page, source: &Source, context: &Context) -> Res
         #[cfg(feature = "learn")]
         (Some("reconstruction"), _) => {
             section("Reconstruction");
-            reconstruction(page, &io::ReconstructionFile::open(path)?, context)
+            let [truth, prior] = [&context.truth, &context.prior]
+                .map(|field| field.clone().map(|field| source.matching_rows(field)));
+            reconstruction(
+                page,
+                &io::ReconstructionFile::open(path)?,
+                &Context { truth, prior, ..*context },
+            )
         }
         #[cfg(feature = "learn")]
         (None, "c2r") => {
@@ -189,7 +200,7 @@ fn reconstruction(page: &mut Page, file: &io::ReconstructionFile, context: &Cont
     ));
     let part = |field: &Option<Field>, what: &str| {
         let count = field.as_ref().map_or(log.rows(), Field::rows);
-        ensure!(
+        crate::error::ensure!(
             count == log.rows(),
             "the {what} has {count} rows, and the reconstruction {}",
             log.rows()
@@ -198,10 +209,8 @@ fn reconstruction(page: &mut Page, file: &io::ReconstructionFile, context: &Cont
     };
     let (rebuilt, truth, prior) =
         (file.read(rows.clone())?, part(&context.truth, "truth")?, part(&context.prior, "prior")?);
-    let sensors = &log.slice_rows(rows.clone());
     page.reconstruction(&crate::report::Comparison {
         rebuilt: &rebuilt,
-        sensors,
         truth: truth.as_ref(),
         prior: prior.as_ref(),
     })?;

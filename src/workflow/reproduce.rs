@@ -212,7 +212,6 @@ pub fn reproduce(
         all.page.section(format!("{title}, over all 250 rows"));
         all.page.reconstruction(&Comparison {
             rebuilt,
-            sensors: &sensors,
             truth: Some(&truth),
             prior: Some(&prior),
         })?;

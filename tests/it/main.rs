@@ -1,14 +1,16 @@
 //! Tests through the public API and the command line. They are one program, because each program
 //! links all of burn.
 
+mod analysis;
 #[cfg(feature = "learn")]
 mod cli;
 mod corrections;
 mod discovery;
-#[cfg(feature = "learn")]
 #[path = "../common/engines.rs"]
 mod engines;
 mod files;
+#[path = "../common/hot_fire.rs"]
+mod hot_fire;
 mod prepare;
 mod scheme;
 mod solver;

@@ -2,10 +2,11 @@
 
 use std::sync::LazyLock;
 
+use cheap2rich::analysis::{Direction, Hints};
 use cheap2rich::device::Device;
 use cheap2rich::koch::Quantity;
-use cheap2rich::learn::twin::{self, Direction, Hints, Options, Report};
-use cheap2rich::learn::{Model, Reconstruction};
+use cheap2rich::learn::twin::{self, Options, Report};
+use cheap2rich::learn::{Model, Reconstruction, Request};
 use cheap2rich::ndarray::{Array2, s};
 use cheap2rich::ring::{Angles, Field, ReferenceFrame, Sensors, coverage, score};
 
@@ -170,8 +171,15 @@ fn no_row_depends_on_rows_past_its_look_ahead() {
     let changed = RIG
         .edited(|readings| readings.slice_mut(s![500.., ..]).mapv_inplace(|reading| 3.0 - reading));
     for look_ahead in [0, 12] {
-        let [before, after] = [&RIG.sensors, &changed]
-            .map(|sensors| RIG.model.reconstruct_ahead(sensors, look_ahead, &Device::Cpu).unwrap());
+        let [before, after] = [&RIG.sensors, &changed].map(|sensors| {
+            RIG.model
+                .reconstruct_part(
+                    sensors,
+                    &Request { look_ahead, ..Request::default() },
+                    &Device::Cpu,
+                )
+                .unwrap()
+        });
         let first_changed = 500 - look_ahead;
         for (before, after) in [
             (&before.field, &after.field),
@@ -190,7 +198,10 @@ fn a_stream_gives_the_batch_result() {
     let holed = read(&RIG.truth, RIG.sensors.angles(), 0.03, 0.1, 2);
     for (look_ahead, rows) in [(0, ROWS), (7, ROWS), (30, 4)] {
         let log = holed.slice_rows(0..rows);
-        let batch = RIG.model.reconstruct_ahead(&log, look_ahead, &Device::Cpu).unwrap();
+        let batch = RIG
+            .model
+            .reconstruct_part(&log, &Request { look_ahead, ..Request::default() }, &Device::Cpu)
+            .unwrap();
         let mut stream = RIG.model.stream(look_ahead).unwrap();
         let mut streamed: Vec<_> = log
             .readings()

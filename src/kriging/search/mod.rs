@@ -6,10 +6,11 @@ mod refine;
 
 use rayon::prelude::*;
 
-use super::findings::{self, Findings, Hints};
+use super::findings::{self, Findings};
 use super::fronts::front_evidence;
 use super::likelihood::Likelihood;
 use super::{Motion, Process, Term, TrainingLog};
+use crate::analysis::Hints;
 
 const MAX_TERMS: usize = 5;
 /// A term with less variance than this is dropped.

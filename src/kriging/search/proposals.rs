@@ -5,7 +5,7 @@ use std::f64::consts::TAU;
 use ndarray::Array2;
 
 use super::Search;
-use crate::kriging::findings::{self, Hints, likeness};
+use crate::analysis::{Hints, SAME, likeness};
 use crate::kriging::{Motion, Process, Term};
 
 /// The most waves that are looked for without a hint. With few sensors it is fewer, because among
@@ -86,7 +86,7 @@ impl Search<'_> {
         let is_alike = (apparent / whole - 1.0).abs() < 0.05
             && whole != count
             && whole.abs() <= MAX_COUNT as f64
-            && likeness(&self.likelihood.angles, whole - count) > findings::SAME;
+            && likeness(&self.likelihood.angles, whole - count) > SAME;
         (is_alike && [term.motion, leading.motion] == [Motion::Drifts; 2])
             .then(|| term.speed * whole / count)
     }
@@ -194,8 +194,7 @@ impl Search<'_> {
             .flat_map(|fewer| [(fewer, 1.0), (fewer, -1.0)]);
         let mut alike = fewer.filter(|&(fewer, sign)| {
             hints.allows(sign * bin)
-                && likeness(&self.likelihood.angles, count as f64 - sign * fewer as f64)
-                    > findings::SAME
+                && likeness(&self.likelihood.angles, count as f64 - sign * fewer as f64) > SAME
         });
         alike.next().map_or((count, bin), |(fewer, sign)| (fewer, sign * bin))
     }

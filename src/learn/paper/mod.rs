@@ -21,7 +21,7 @@ use super::layers::Builder;
 use super::limits::Limits;
 use super::model::{Block, Description, Recipe};
 use super::scaling::Scaling;
-use super::{Model, Progress, Weights};
+use super::{Model, Progress, Request, Weights};
 use crate::device::Device;
 use crate::error::{Result, ensure};
 use crate::ops::{burn_device, download, upload};
@@ -202,6 +202,7 @@ pub(super) fn reconstruct(
     model: &Model,
     fit: &Fit,
     sensors: &Sensors,
+    request: &Request,
     device: &Device,
     sink: &mut dyn FnMut(Block) -> Result<()>,
 ) -> Result<()> {
@@ -216,12 +217,12 @@ pub(super) fn reconstruct(
     ))?;
     let sampling = sampling_matrix(model.angles(), model.cells());
 
-    for first in (0..sensors.rows()).step_by(BLOCK_ROWS) {
-        let (history, end) =
-            (first.saturating_sub(LAGS - 1), (first + BLOCK_ROWS).min(sensors.rows()));
-        let readings = fit.scaling.scale(sensors.readings().slice(s![history..end, ..]));
+    for ends in Vec::from_iter(request.chosen(sensors.rows())).chunks(BLOCK_ROWS) {
+        let history = ends[0].saturating_sub(LAGS - 1);
+        let readings =
+            fit.scaling.scale(sensors.readings().slice(s![history..=ends[ends.len() - 1], ..]));
         let windows =
-            Windows::new(readings.view(), &Vec::from_iter(first - history..end - history));
+            Windows::new(readings.view(), &Vec::from_iter(ends.iter().map(|end| end - history)));
         let lf = download(networks.lf.forward(windows.upload(&burn), fit.cutoff))?;
         let embedded = windows.embed_residuals(lf.dot(&sampling).view());
         let hf = download(networks.hf.forward(embedded.upload(&burn), None))?;
@@ -231,6 +232,8 @@ pub(super) fn reconstruct(
             hf: fit.scaling.restore_difference(hf.view()),
             std: None,
             kriging: None,
+            readings: sensors.readings().select(Axis(0), ends),
+            unfamiliar: vec![false; ends.len()],
         })?;
     }
     Ok(())

@@ -30,7 +30,8 @@ fn engine(sensors: usize) -> (Field, Sensors) {
 }
 
 fn prior(cells: usize) -> Field {
-    koch_prior(&mut Solver::new(&Device::Cpu), 3, cells).unwrap()
+    koch_prior(&mut Solver::new(&Device::Cpu), crate::koch::Quantity::Temperature, 3, cells)
+        .unwrap()
 }
 
 #[test]

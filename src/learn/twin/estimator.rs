@@ -10,8 +10,10 @@ use crate::ops::{Matrix, download};
 
 /// The estimate at a sensor stays within this many standard deviations of noise from its reading.
 const LEEWAY: f64 = 1.5;
-/// Error bars widen once the filter is this many times as surprised as it was in training.
+/// A row is unfamiliar once the filter is this many times as surprised as it was in training, or the
+/// gauges' swing is outside these shares of what it was. Its error bars then widen by at least the root.
 const ALARM: f64 = 3.0;
+const FAMILIAR_SWINGS: std::ops::Range<f64> = 0.4..2.5;
 
 /// How far each adviser may move the estimate from kriging.
 #[derive(Clone, Copy, Debug, PartialEq, serde::Serialize, serde::Deserialize)]
@@ -61,13 +63,14 @@ pub(super) struct Estimate {
     pub field: Vec<f64>,
     pub deviation: Vec<f64>,
     pub kriged: Vec<f64>,
+    pub is_unfamiliar: bool,
 }
 
 impl Ensemble {
     /// The advice for each cell of each row, one row after another.
     pub(super) fn advise(
         &self,
-        rows: &[Kriged],
+        rows: &[&Kriged],
         cells: usize,
         unit: f64,
         device: &Device,
@@ -103,12 +106,27 @@ pub(super) fn blended(kriged: f64, moves: [f64; 3], weights: [f64; 3]) -> f64 {
 }
 
 impl Calibration {
-    /// Blends a row's advice.
-    pub(super) fn estimate(&self, setting: &Setting, row: &Kriged, advice: &[Advice]) -> Estimate {
-        let Blend { network, constant, .. } = self.blend;
+    /// Blends a row's advice. `swing` is the gauges', as a share of that in training.
+    pub(super) fn estimate(
+        &self,
+        setting: &Setting,
+        row: &Kriged,
+        advice: &[Advice],
+        swing: f64,
+    ) -> Estimate {
+        // The networks know only a firing engine, and would draw its waves into a quiet one.
+        let blend = if swing < FAMILIAR_SWINGS.start {
+            Blend { network: 0.0, ..self.blend }
+        } else {
+            self.blend
+        };
+        let Blend { network, constant, .. } = blend;
+        let surprise = row.surprise / self.usual_surprise;
+        let is_unfamiliar = surprise > ALARM || !FAMILIAR_SWINGS.contains(&swing);
         let widening =
-            self.deviation_scale * (row.surprise / (ALARM * self.usual_surprise)).max(1.0).sqrt();
+            self.deviation_scale * if is_unfamiliar { surprise.max(ALARM).sqrt() } else { 1.0 };
         Estimate {
+            is_unfamiliar,
             waves: advice
                 .iter()
                 .map(|cell| (1.0 - constant) * cell.kriged_waves + network * cell.wave_correction)
@@ -124,7 +142,7 @@ impl Calibration {
                 row,
                 advice
                     .iter()
-                    .map(|cell| blended(cell.kriged, cell.moves, self.blend.weights()))
+                    .map(|cell| blended(cell.kriged, cell.moves, blend.weights()))
                     .collect(),
             ),
             kriged: self.honouring(setting, row, advice.iter().map(|cell| cell.kriged).collect()),

@@ -131,11 +131,13 @@ impl Follower {
         }
     }
 
-    pub(super) fn push(&mut self, readings: &[f64]) {
+    /// Returns the sum of the squares by which the readings were missed.
+    pub(super) fn push(&mut self, readings: &[f64]) -> f64 {
         self.filter.push(readings);
         if let Some(update) = self.filter.update(0).filter(|update| update.surprise.is_finite()) {
             self.surprise += (update.surprise - self.surprise) / (2 * self.setting.horizon) as f64;
         }
+        self.filter.update(0).map_or(0.0, |update| update.innovations.squared_norm_l2())
     }
 
     /// Describes the row `back` rows before the newest, from every row so far.

@@ -34,6 +34,8 @@ pub(super) struct Workshop<'a> {
     pub log: &'a TrainingLog,
     /// Other sets of live sensors that the network must cope with.
     pub thinned: &'a [Vec<bool>],
+    /// The range of the level above which each sensor clips.
+    pub ceilings: &'a [[f64; 2]],
 }
 
 impl Workshop<'_> {
@@ -48,7 +50,9 @@ impl Workshop<'_> {
         let twins = ((share.min(1.0) * (row_budget / rows) as f64) as usize)
             .clamp(32, 500)
             .min(wanted.max(8));
-        let usual_gaps = self.log.gap_share();
+        // Twins clip as the gauges do, which then accounts for the log's gaps.
+        let clips = self.ceilings.iter().any(|ceiling| ceiling[0].is_finite());
+        let usual_gaps = if clips { 0.0 } else { self.log.gap_share() };
         let each = (wanted / twins).max(1);
         let seeds: Vec<_> = (0..twins).map(|_| rng.next_u64()).collect();
 
@@ -91,6 +95,10 @@ impl Workshop<'_> {
         let live =
             self.thinned.choose(rng).filter(|_| rng.random_bool(0.25)).unwrap_or(&self.log.live);
         let gap_share = if rng.random_bool(0.3) { rng.random_range(0.0..0.2) } else { usual_gaps };
+        let ceiling = |&[low, high]: &[f64; 2]| {
+            if low.is_finite() { rng.random_range(low..=high) } else { low }
+        };
+        let ceilings: Vec<_> = self.ceilings.iter().map(ceiling).collect();
         let farthest = 2 * self.setting.horizon;
 
         // For each row, the examples that it is the truth of, and those that it is the last row of.
@@ -110,6 +118,11 @@ impl Workshop<'_> {
         let mut follower = Follower::new(self.setting, live, farthest);
         for row in 0..rows {
             let mut readings = silence(twin.advance(), live);
+            readings
+                .iter_mut()
+                .zip(&ceilings)
+                .filter(|(reading, ceiling)| **reading > **ceiling)
+                .for_each(|(reading, _)| *reading = f64::NAN);
             if gap_share > 0.0 {
                 readings
                     .iter_mut()

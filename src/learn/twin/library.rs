@@ -52,29 +52,44 @@ impl Shape {
     }
 }
 
-/// Temperature and pressure from a sweep on a grid fine enough for sharp fronts.
+/// A quantity, or else temperature and pressure, from a sweep on a grid fine enough for sharp fronts.
 ///
 /// So few runs are fastest on the CPU. They never change, so they are made once.
-pub(super) fn koch_shapes() -> Result<Vec<Shape>> {
-    static SHAPES: OnceLock<Vec<Shape>> = OnceLock::new();
-    if let Some(shapes) = SHAPES.get() {
-        return Ok(shapes.clone());
-    }
+pub(super) fn koch_shapes(quantity: Option<Quantity>) -> Result<Vec<Shape>> {
+    static SHAPES: OnceLock<Vec<(Quantity, Shape)>> = OnceLock::new();
+    let all = match SHAPES.get() {
+        Some(all) => all,
+        None => sweep_shapes().map(|all| SHAPES.get_or_init(|| all))?,
+    };
+    let wanted =
+        quantity.map_or([Quantity::Temperature, Quantity::Pressure], |quantity| [quantity; 2]);
+    Ok(all.iter().filter(|(own, _)| wanted.contains(own)).map(|(_, shape)| shape.clone()).collect())
+}
+
+fn sweep_shapes() -> Result<Vec<(Quantity, Shape)>> {
     let cases = MIXING_RATES
         .map(|s| Case::from(Params { s, cells: 876, cfl: 0.5, frames: 1, ..Params::default() }));
     let mut shapes = Vec::new();
-    for run in
-        Solver::cpu(Precision::F32).solve(&cases, &[Quantity::Temperature, Quantity::Pressure])?
-    {
+    for run in Solver::cpu(Precision::F32).solve(&cases, &Quantity::ALL)? {
         let Some(waves) = run.summary.filter(|summary| summary.regime == Regime::CoRotating) else {
             continue;
         };
         for (quantity, field) in &run.fields {
             let source = format!("{} of the Koch run with s = {}", quantity.name(), run.params.s);
-            shapes.push(Shape::cut(source, field.values.row(1), waves.wave_count));
+            // A mirrored wave has the opposite velocity.
+            for sign in if *quantity == Quantity::Velocity { &[1.0, -1.0][..] } else { &[1.0] } {
+                shapes.push((
+                    *quantity,
+                    Shape::cut(
+                        source.clone(),
+                        (&field.values.row(1) * *sign).view(),
+                        waves.wave_count,
+                    ),
+                ));
+            }
         }
     }
-    Ok(SHAPES.get_or_init(|| shapes).clone())
+    Ok(shapes)
 }
 
 /// Waves from some of a field's later rows.

@@ -72,6 +72,12 @@ impl Corrector {
     }
 }
 
+/// What a saved model holds: an ensemble for each mode of the engine.
+#[derive(Module, Debug)]
+pub(super) struct Networks {
+    pub modes: Vec<Ensemble>,
+}
+
 /// Networks trained apart on the same twins, one to a core. Their mean errs less than either.
 #[derive(Module, Debug)]
 pub(super) struct Ensemble {

@@ -1,21 +1,25 @@
 //! Using a model: a row at a time, or in blocks, by the same path.
 
+use std::collections::VecDeque;
 use std::sync::Arc;
 
 use ndarray::Array2;
 use rand::prelude::*;
 use rayon::prelude::*;
 
-use super::estimator::{Calibration, Estimate};
+use super::estimator::{Advice, Estimate};
+use super::expert::Expert;
 use super::features::{Follower, Kriged, Setting};
-use super::network::Ensemble;
+use super::network::{Ensemble, Networks};
 use super::{Fit, LIMITS};
 use crate::device::Device;
-use crate::error::{Result, ensure, invalid};
-use crate::learn::Model;
+use crate::error::{Error, Result, ensure, invalid};
+use crate::gauges::{Conditioner, Mended};
 use crate::learn::layers::Builder;
 use crate::learn::model::Block;
 use crate::learn::scaling::Scaling;
+use crate::learn::{Model, Request};
+use crate::number::median;
 use crate::ops::burn_device;
 use crate::ring::Sensors;
 
@@ -26,6 +30,8 @@ const BLOCK_CELLS: usize = 100_000;
 const CORE_CELLS: usize = 3000;
 /// A reading this many standard deviations from the training log's mean is in other units, or corrupt.
 const WILD: f64 = 1e6;
+/// Another mode takes over once, over this many horizons, it misses by this share of the one in use.
+const SWITCH: (f64, f64) = (4.0, 0.85);
 
 /// The ring at one row, in the sensors' units.
 #[derive(Clone, Debug, PartialEq)]
@@ -40,26 +46,41 @@ pub struct Row {
     pub std: Vec<f64>,
     /// The estimate without the networks, as a baseline.
     pub kriging: Vec<f64>,
+    /// The readings once their gauges' faults are mended. NaN for one that was not used.
+    pub readings: Vec<f64>,
+    /// Whether the log is unlike anything in training here. `std` is then wider.
+    pub is_unfamiliar: bool,
 }
 
 /// Rebuilds the ring as readings arrive, with the same result as [`Model::reconstruct`].
 pub struct Stream {
-    follower: Follower,
+    conditioner: Conditioner,
+    /// For each mode, its filter and a running mean of the squares by which that misses the readings.
+    followers: Vec<(Follower, f64)>,
+    /// The mode in use.
+    mode: usize,
     finisher: Finisher,
-    stuck_at: Vec<Option<f64>>,
-    look_ahead: usize,
-    /// Rows taken in, and those of them not yet given back.
-    rows: usize,
-    pending: usize,
+    request: Request,
+    /// The rows that wait for their look-ahead, oldest first.
+    waiting: VecDeque<Mended>,
+    /// Rows taken in, and rows that have had their turn.
+    taken: usize,
+    passed: usize,
 }
 
-/// What turns kriged rows into finished ones.
+/// A row that only the networks have yet to see.
+struct Described {
+    mode: usize,
+    kriged: Kriged,
+    mended: Mended,
+}
+
+/// What turns described rows into finished ones.
 #[derive(Clone)]
 struct Finisher {
-    setting: Arc<Setting>,
-    ensemble: Ensemble,
-    calibration: Calibration,
-    scaling: Scaling,
+    modes: Vec<(Expert, Arc<Setting>, Ensemble)>,
+    /// The gauges' usual swing, in the sensors' units.
+    swing: f64,
     device: Device,
     burn: burn::tensor::Device,
 }
@@ -68,159 +89,211 @@ impl Stream {
     pub(in crate::learn) fn new(
         model: &Model,
         fit: &Fit,
-        look_ahead: usize,
+        request: Request,
         device: &Device,
     ) -> Result<Self> {
-        LIMITS.check(model.angles(), model.cells())?;
+        let (angles, look_ahead) = (model.angles(), request.look_ahead);
+        LIMITS.check(angles, model.cells())?;
         ensure!(
             look_ahead <= MAX_LOOK_AHEAD,
             "the look-ahead may be at most {MAX_LOOK_AHEAD} rows, not {look_ahead}"
         );
         let burn = burn_device(device)?;
         let mut builder = Builder { rng: &mut StdRng::seed_from_u64(0), device: &burn };
-        let ensemble = model.weights.load_into(Ensemble::new(&mut builder))?;
-        let setting = Arc::new(Setting::new(
-            &fit.process,
-            &fit.report.findings,
-            model.angles(),
-            model.cells(),
-        ));
+        let blank =
+            Networks { modes: fit.experts.iter().map(|_| Ensemble::new(&mut builder)).collect() };
+        let (mut modes, mut followers) = (Vec::new(), Vec::new());
+        for ((expert, report), ensemble) in
+            fit.experts.iter().zip(fit.report.modes()).zip(model.weights.load_into(blank)?.modes)
+        {
+            let setting =
+                Arc::new(Setting::new(&expert.process, &report.findings, angles, model.cells()));
+            let live: Vec<_> =
+                (0..angles.count()).map(|sensor| !report.dead_sensors.contains(&sensor)).collect();
+            followers.push((Follower::new(&setting, &live, look_ahead), 0.0));
+            modes.push((expert.clone(), setting, ensemble));
+        }
+        let swing = median(
+            fit.conditioning.gauges.iter().map(|gauge| gauge.swing).filter(|&swing| swing > 0.0),
+        );
         Ok(Self {
-            follower: Follower::new(&setting, &fit.live, look_ahead),
-            finisher: Finisher {
-                setting,
-                ensemble,
-                calibration: fit.calibration,
-                scaling: fit.scaling,
-                device: device.clone(),
-                burn,
-            },
-            stuck_at: fit.stuck_at.clone(),
-            look_ahead,
-            rows: 0,
-            pending: 0,
+            conditioner: Conditioner::new(&fit.conditioning),
+            followers,
+            mode: 0,
+            finisher: Finisher { modes, swing, device: device.clone(), burn },
+            request,
+            waiting: VecDeque::new(),
+            taken: 0,
+            passed: 0,
         })
     }
 
-    /// Takes one reading from each sensor, NaN for a missing one. Returns the ring at the row that
-    /// lies the look-ahead before this one, once there is such a row.
+    /// Takes one reading from each sensor, NaN for a missing one. Returns the ring at the row that lies
+    /// the look-ahead, and any gauge's delay, before this one, once there is such a row.
     pub fn push(&mut self, readings: &[f64]) -> Result<Option<Row>> {
         match self.take(readings)? {
-            Some(kriged) => Ok(self.finisher.finish(&[kriged])?.pop()),
+            Some(described) => Ok(self.finisher.finish(&[described])?.pop()),
             None => Ok(None),
         }
     }
 
-    /// Ends the log, and returns the rows that were waiting for their look-ahead.
+    /// Ends the log, and returns the rows that were still waiting.
     pub fn finish(mut self) -> Result<Vec<Row>> {
-        let waiting = self.drain();
+        let waiting = self.drain()?;
         self.finisher.finish(&waiting)
     }
 
-    fn take(&mut self, readings: &[f64]) -> Result<Option<Kriged>> {
-        let (count, Scaling { offset, span }) =
-            (self.finisher.setting.angles.len(), self.finisher.scaling);
+    fn take(&mut self, readings: &[f64]) -> Result<Option<Described>> {
+        let count = self.finisher.modes[0].1.angles.len();
         ensure!(
             readings.len() == count,
             "a row has {} readings, but the model has {count} sensors",
             readings.len()
         );
-        let scaled: Vec<_> = readings
-            .iter()
-            .zip(&self.stuck_at)
-            .map(
-                |(&reading, &stuck)| {
-                    if stuck == Some(reading) { f64::NAN } else { (reading - offset) / span }
-                },
-            )
-            .collect();
-        if let Some(column) = scaled.iter().position(|value| value.abs() > WILD) {
-            let (reading, row) = (readings[column], self.rows);
-            return Err(invalid!(
-                "the reading {reading} at row {row}, column {column}, counted from 0, is far outside those that the model was trained on"
-            ));
+        if let Some(column) = readings.iter().position(|reading| reading.is_infinite()) {
+            return Err(wild(readings[column], self.taken, column));
         }
-        self.follower.push(&scaled);
-        self.rows += 1;
-        let is_ready = self.pending == self.look_ahead;
-        self.pending += usize::from(!is_ready);
-        Ok(is_ready.then(|| self.follower.describe(self.look_ahead)))
+        self.taken += 1;
+        self.conditioner.push(readings).map_or(Ok(None), |mended| self.follow(mended))
     }
 
-    fn drain(&mut self) -> Vec<Kriged> {
-        (0..std::mem::take(&mut self.pending))
-            .rev()
-            .map(|back| self.follower.describe(back))
-            .collect()
+    fn follow(&mut self, mended: Mended) -> Result<Option<Described>> {
+        let memory = SWITCH.0
+            * self.finisher.modes.iter().map(|mode| mode.1.horizon).max().unwrap_or(1) as f64;
+        for ((follower, misses), (expert, ..)) in
+            self.followers.iter_mut().zip(&self.finisher.modes)
+        {
+            let Scaling { offset, span } = expert.scaling;
+            let scale = |(&reading, &stuck): (&f64, &Option<f64>)| {
+                if stuck == Some(reading) { f64::NAN } else { (reading - offset) / span }
+            };
+            let scaled: Vec<_> = mended.readings.iter().zip(&expert.stuck_at).map(scale).collect();
+            if let Some(column) = scaled.iter().position(|value| value.abs() > WILD) {
+                return Err(wild(
+                    mended.readings[column],
+                    self.passed + self.waiting.len(),
+                    column,
+                ));
+            }
+            *misses += (follower.push(&scaled) * span * span - *misses) / memory;
+        }
+        let misses = |mode: usize| self.followers[mode].1;
+        let best = (0..self.followers.len()).min_by(|&a, &b| misses(a).total_cmp(&misses(b)));
+        self.mode =
+            best.filter(|&best| misses(best) < SWITCH.1 * misses(self.mode)).unwrap_or(self.mode);
+        self.waiting.push_back(mended);
+        Ok(if self.waiting.len() > self.request.look_ahead { self.describe_oldest() } else { None })
     }
 
-    /// Runs a whole log through. The filter works on one block while the networks finish the last.
+    /// `None` for a row that was not asked for.
+    fn describe_oldest(&mut self) -> Option<Described> {
+        let mended = self.waiting.pop_front()?;
+        self.passed += 1;
+        let is_wanted = self.request.includes(self.passed - 1);
+        is_wanted.then(|| Described {
+            mode: self.mode,
+            kriged: self.followers[self.mode].0.describe(self.waiting.len()),
+            mended,
+        })
+    }
+
+    fn drain(&mut self) -> Result<Vec<Described>> {
+        let delayed = self
+            .conditioner
+            .drain()
+            .into_iter()
+            .filter_map(|mended| self.follow(mended).transpose());
+        let mut rows: Vec<_> = delayed.collect::<Result<_>>()?;
+        rows.extend((0..self.waiting.len()).filter_map(|_| self.describe_oldest()));
+        Ok(rows)
+    }
+
+    /// Runs a log through. The filter works on one block while the networks finish the last.
     pub(in crate::learn) fn run(
         mut self,
         sensors: &Sensors,
         sink: &mut dyn FnMut(Block) -> Result<()>,
     ) -> Result<()> {
-        let cells = self.finisher.setting.cells;
-        let finisher = self.finisher.clone();
-        let mut blocks =
-            sensors.readings().axis_chunks_iter(ndarray::Axis(0), BLOCK_CELLS.div_ceil(cells));
-        let mut kriged = Vec::new();
-        while blocks.len() > 0 || self.pending > 0 || !kriged.is_empty() {
-            let block = blocks.next();
-            let (next, finished) = rayon::join(
-                || match block {
-                    Some(block) => block
-                        .rows()
-                        .into_iter()
-                        .filter_map(|row| self.take(&row.to_vec()).transpose())
-                        .collect(),
-                    None => Ok(self.drain()),
-                },
-                || finisher.finish(&kriged),
-            );
+        let (finisher, end) = (self.finisher.clone(), self.request.rows.end.min(sensors.rows()));
+        let block_rows = BLOCK_CELLS.div_ceil(finisher.modes[0].1.cells);
+        let (mut log, mut described) = (sensors.readings().rows().into_iter(), Vec::new());
+        while self.passed < end || !described.is_empty() {
+            let describe_block = || {
+                let mut block = Vec::new();
+                while self.passed < end && block.len() < block_rows {
+                    match log.next() {
+                        Some(readings) => block.extend(self.take(&readings.to_vec())?),
+                        None => block.extend(self.drain()?),
+                    }
+                }
+                Ok(block)
+            };
+            let (next, finished) = rayon::join(describe_block, || finisher.finish(&described));
             let rows = finished?;
-            if !rows.is_empty() {
+            if let Some(first) = rows.first() {
                 let table = |part: fn(&Row) -> &[f64]| {
-                    Array2::from_shape_fn((rows.len(), cells), |(row, cell)| part(&rows[row])[cell])
+                    Array2::from_shape_fn((rows.len(), part(first).len()), |(row, cell)| {
+                        part(&rows[row])[cell]
+                    })
                 };
                 sink(Block {
                     lf: table(|row| &row.lf),
                     hf: table(|row| &row.hf),
                     std: Some(table(|row| &row.std)),
                     kriging: Some(table(|row| &row.kriging)),
+                    readings: table(|row| &row.readings),
+                    unfamiliar: rows.iter().map(|row| row.is_unfamiliar).collect(),
                 })?;
             }
-            kriged = next?;
+            described = next?;
         }
         Ok(())
     }
 }
 
+fn wild(reading: f64, row: usize, column: usize) -> Error {
+    invalid!(
+        "the reading {reading} at row {row}, column {column}, counted from 0, is far outside those that the model was trained on"
+    )
+}
+
 impl Finisher {
-    fn finish(&self, rows: &[Kriged]) -> Result<Vec<Row>> {
-        let cells = self.setting.cells;
-        let part = |rows: &[Kriged]| -> Result<Vec<Row>> {
-            let advice = self.ensemble.advise(rows, cells, self.calibration.unit, &self.burn)?;
+    fn finish(&self, rows: &[Described]) -> Result<Vec<Row>> {
+        let cells = self.modes[0].1.cells;
+        let part = |rows: &[Described]| -> Result<Vec<Row>> {
+            let (expert, _, ensemble) = &self.modes[rows[0].mode];
+            let advice = ensemble.advise(
+                &Vec::from_iter(rows.iter().map(|row| &row.kriged)),
+                cells,
+                expert.calibration.unit,
+                &self.burn,
+            )?;
             Ok(rows
                 .iter()
                 .zip(advice.chunks(cells))
-                .map(|(row, advice)| {
-                    self.in_units(self.calibration.estimate(&self.setting, row, advice))
-                })
+                .map(|(row, advice)| self.row(row, advice))
                 .collect())
         };
         let at_a_time = if matches!(self.device, Device::Cpu) { CORE_CELLS } else { BLOCK_CELLS }
             .div_ceil(cells);
-        let parts: Result<Vec<_>> = match rows.len() {
-            1 => part(rows).map(|rows| vec![rows]),
-            _ => rows.par_chunks(at_a_time).map(part).collect(),
+        let parts: Vec<_> = rows
+            .chunk_by(|a, b| a.mode == b.mode)
+            .flat_map(|rows| rows.chunks(at_a_time))
+            .collect();
+        let parts: Result<Vec<_>> = match parts[..] {
+            [only] => part(only).map(|rows| vec![rows]),
+            _ => parts.into_par_iter().map(part).collect(),
         };
         self.device.check()?;
         Ok(parts?.into_iter().flatten().collect())
     }
 
-    fn in_units(&self, Estimate { waves, field, deviation, kriged }: Estimate) -> Row {
-        let Scaling { offset, span } = self.scaling;
+    fn row(&self, Described { mode, kriged, mended }: &Described, advice: &[Advice]) -> Row {
+        let (Expert { scaling: Scaling { offset, span }, calibration, .. }, setting, _) =
+            &self.modes[*mode];
+        let liveliness = mended.liveliness.map_or(1.0, |liveliness| liveliness * self.swing / span);
+        let Estimate { waves, field, deviation, kriged, is_unfamiliar } =
+            calibration.estimate(setting, kriged, advice, liveliness);
         let lf: Vec<_> = waves.iter().map(|waves| offset + span * waves).collect();
         let hf: Vec<_> =
             field.iter().zip(&waves).map(|(field, waves)| span * (field - waves)).collect();
@@ -230,6 +303,8 @@ impl Finisher {
             hf,
             kriging: kriged.iter().map(|kriged| offset + span * kriged).collect(),
             std: deviation.iter().map(|deviation| span * deviation).collect(),
+            readings: mended.readings.clone(),
+            is_unfamiliar,
         }
     }
 }

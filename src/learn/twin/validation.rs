@@ -154,7 +154,7 @@ impl Validation<'_> {
                 }
             }
         }
-        let advice = self.ensemble.advise(&rows, cells, self.unit, self.device)?;
+        let advice = self.ensemble.advise(&Vec::from_iter(&rows), cells, self.unit, self.device)?;
         let mut trials = Vec::new();
         for sensor in (0..live.len()).filter(|&sensor| !live[sensor]) {
             let taps = self.setting.taps[sensor];

@@ -1,0 +1,142 @@
+//! Mending a log a row at a time.
+
+use std::collections::VecDeque;
+
+use super::{Conditioning, Gauge};
+
+/// Each of the two stages of the slow mean remembers this many waves.
+const DRIFT_WAVES: f64 = 4.0;
+/// A gauge's swing is measured over this many waves.
+const SWING_WAVES: f64 = 1.0;
+/// Below this share of the liveliest gauges' swing, a gauge is dead.
+pub(super) const DEAD: f64 = 0.25;
+
+/// A running mean that starts as a plain one.
+#[derive(Clone, Copy, Default)]
+struct Mean {
+    value: f64,
+    count: f64,
+}
+
+impl Mean {
+    fn add(&mut self, value: f64, memory: f64) -> f64 {
+        self.count = (self.count + 1.0).min(memory.max(1.0));
+        self.value += (value - self.value) / self.count;
+        self.value
+    }
+}
+
+#[derive(Clone, Default)]
+struct State {
+    slow: [Mean; 2],
+    /// A quicker mean, and the mean square about it.
+    quick: Mean,
+    square: Mean,
+}
+
+/// One mended row.
+pub(crate) struct Mended {
+    /// NaN where a reading is missing, clipped, or from a dead gauge.
+    pub readings: Vec<f64>,
+    /// Where a reading was clipped, what it would have been mended to; elsewhere NaN.
+    pub clipped: Vec<f64>,
+    /// The gauges' swing over their usual one, once that can be told.
+    pub liveliness: Option<f64>,
+}
+
+pub(crate) struct Conditioner {
+    conditioning: Conditioning,
+    states: Vec<State>,
+    /// The last rows, newest first, and how many are kept.
+    history: VecDeque<Vec<f64>>,
+    depth: usize,
+    /// The rows that a delayed gauge makes the others wait.
+    wait: usize,
+    rows: usize,
+}
+
+impl Conditioner {
+    pub(crate) fn new(conditioning: &Conditioning) -> Self {
+        let [least, most] =
+            crate::number::bounds(conditioning.gauges.iter().map(|gauge| gauge.delay).chain([0.0]));
+        let wait = most.ceil() as usize;
+        Self {
+            states: vec![State::default(); conditioning.gauges.len()],
+            conditioning: conditioning.clone(),
+            history: VecDeque::new(),
+            depth: wait + (-least).ceil() as usize + 1,
+            wait,
+            rows: 0,
+        }
+    }
+
+    /// Takes the next row, and returns the one that has now waited for its delayed readings.
+    pub(crate) fn push(&mut self, readings: &[f64]) -> Option<Mended> {
+        self.history.truncate(self.depth - 1);
+        self.history.push_front(readings.to_vec());
+        self.rows += 1;
+        (self.rows > self.wait).then(|| self.mend())
+    }
+
+    /// Ends the log, and returns the rows that were waiting.
+    pub(crate) fn drain(&mut self) -> Vec<Mended> {
+        let blank = vec![f64::NAN; self.states.len()];
+        (0..std::mem::replace(&mut self.depth, usize::MAX).min(self.wait))
+            .filter_map(|_| self.push(&blank))
+            .collect()
+    }
+
+    /// A gauge's reading at the row in hand, and whether it is clipped.
+    fn aligned(&self, sensor: usize, gauge: &Gauge) -> (f64, bool) {
+        let back = self.wait as f64 - gauge.delay;
+        let at = |back: f64| self.history.get(back as usize).map_or(f64::NAN, |row| row[sensor]);
+        let (newer, older) = (at(back.floor()), at(back.ceil()));
+        let [low, high] = gauge.rails;
+        let is_clipped = low.is_some_and(|low| newer.min(older) <= low)
+            || high.is_some_and(|high| newer.max(older) >= high);
+        ((newer + back.fract() * (older - newer) - gauge.offset) / gauge.gain, is_clipped)
+    }
+
+    fn mend(&mut self) -> Mended {
+        let Conditioning { gauges, period, level } = &self.conditioning;
+        let (mut readings, mut clipped, mut swings) = (Vec::new(), Vec::new(), Vec::new());
+        for (sensor, gauge) in gauges.iter().enumerate() {
+            let (mut value, is_clipped) = self.aligned(sensor, gauge);
+            let state = &mut self.states[sensor];
+            if let Some(period) = period.filter(|_| value.is_finite()) {
+                let swing = value - state.quick.add(value, SWING_WAVES * period);
+                state.square.add(swing * swing, SWING_WAVES * period);
+                let slow = state.slow[0].add(value, DRIFT_WAVES * period);
+                // The second stage starts once the first has seen some waves.
+                let is_early = state.slow[0].count < DRIFT_WAVES * period;
+                state.slow[1].count =
+                    if is_early { 0.0 } else { state.slow[1].count.max(DRIFT_WAVES * period) };
+                let slow = state.slow[1].add(slow, DRIFT_WAVES * period);
+                value = level.map_or(value, |level| value - slow + level);
+            }
+            swings.push(if gauge.swing > 0.0 && value.is_finite() {
+                state.square.value.sqrt() / gauge.swing
+            } else {
+                f64::NAN
+            });
+            readings.push(if is_clipped { f64::NAN } else { value });
+            clipped.push(if is_clipped { value } else { f64::NAN });
+        }
+        let is_settled = period
+            .is_some_and(|period| (self.rows - self.wait) as f64 > 2.0 * SWING_WAVES * period);
+        // A gauge that dies with a jump swings wildly for a while, and must not make the others look dead.
+        let liveliness = is_settled
+            .then(|| crate::number::quantile(swings.iter().copied(), 0.7))
+            .filter(|swing| swing.is_finite());
+        for (sensor, gauge) in gauges.iter().enumerate() {
+            if gauge.swing == 0.0 && period.is_some()
+                || liveliness.is_some_and(|usual| {
+                    usual > 2.0 * DEAD && swings[sensor] < DEAD * usual.min(1.0)
+                })
+            {
+                (readings[sensor], clipped[sensor]) = (f64::NAN, f64::NAN);
+            }
+        }
+        Mended { readings, clipped, liveliness }
+    }
+}

@@ -1,0 +1,284 @@
+//! Finding the gauges' faults in a training log.
+
+use std::ops::Range;
+
+use ndarray::{Array2, ArrayView1, ArrayView2, Axis, s};
+
+use super::conditioner::DEAD;
+use super::{Calibration, Conditioner, Conditioning, Gauge, Mended, Trust};
+use crate::analysis::{Analysis, Phase};
+use crate::error::Result;
+use crate::number::{bounds, evenly, median, quantile};
+use crate::ring::Sensors;
+
+/// A gauge clips if it reads its extreme this many times, and this many times as often as the next value.
+const CLIPPED: (usize, usize) = (5, 3);
+/// A lowest value that a gauge reads more often than this is the signal's own floor, as in dark video.
+const FLOOR: f64 = 0.1;
+/// Means and swings are measured in blocks of this many waves, of which at most this many are used.
+const BLOCKS: (f64, usize) = (8.0, 400);
+/// Waves must pass this often for gauges to be compared, and this often for drift and deaths to show.
+const FEWEST_WAVES: (f64, f64) = (2.5, 40.0);
+/// Gauges may differ by the first number plus the second over the root of the waves seen: in their
+/// means, as a share of their swing, and in their swings.
+const OFFSET_LEEWAY: (f64, f64) = (0.08, 1.5);
+const GAIN_LEEWAY: (f64, f64) = (0.03, 0.8);
+/// The same for how far a gauge's mean wanders from the others'.
+const DRIFT_LEEWAY: (f64, f64) = (0.04, 0.5);
+
+/// The values at which each column clips; infinite where it does not.
+pub(crate) fn rails(readings: ArrayView2<f64>) -> Vec<[f64; 2]> {
+    // For each column and side: the extreme and the next value, each with its count.
+    let mut seen = vec![[[(f64::NEG_INFINITY, 0usize); 2]; 2]; readings.ncols()];
+    for row in readings.rows() {
+        for (sides, &reading) in seen.iter_mut().zip(row) {
+            for ([extreme, next], value) in sides.iter_mut().zip([-reading, reading]) {
+                match value {
+                    _ if value < next.0 || value.is_nan() => {}
+                    _ if value > extreme.0 => (*next, *extreme) = (*extreme, (value, 1)),
+                    _ if value == extreme.0 => extreme.1 += 1,
+                    _ if value == next.0 => next.1 += 1,
+                    _ => *next = (value, 1),
+                }
+            }
+        }
+    }
+    let rail = |[extreme, next]: [(f64, usize); 2], most: f64| {
+        let clips = extreme.1 >= CLIPPED.0.max(CLIPPED.1 * next.1)
+            && next.1 > 0
+            && extreme.1 as f64 <= most * readings.nrows() as f64;
+        if clips { extreme.0 } else { f64::INFINITY }
+    };
+    seen.into_iter().map(|[low, high]| [-rail(low, FLOOR), rail(high, 1.0)]).collect()
+}
+
+/// Each gauge's mean and swing in blocks of the steady rows, as `[block, gauge]`. NaN where it is dead.
+struct Blocks {
+    means: Array2<f64>,
+    swings: Array2<f64>,
+    /// A swing that clipping does not change. NaN too where opposed waves have nodes.
+    spreads: Array2<f64>,
+    waves: f64,
+    period: f64,
+}
+
+impl Blocks {
+    fn measure(readings: ArrayView2<f64>, analysis: &Analysis, most_clipped: f64) -> Option<Self> {
+        let (mut blocks, mut waves, mut period) = (Vec::<(Range<usize>, bool)>::new(), 0.0, 0f64);
+        for stretch in analysis.timeline.iter().filter(|stretch| stretch.phase == Phase::Steady) {
+            let passing = |family: usize| analysis.period(stretch, family).recip();
+            let (cycle, own) =
+                (passing(0).recip().max(4.0), stretch.rows.len() as f64 * passing(0));
+            let has_nodes = (1..stretch.modes.len())
+                .any(|index| (passing(index) / passing(0) - 1.0).abs() < 1.0 / BLOCKS.0);
+            let length = ((BLOCKS.0.min(own.floor()).max(1.0) * cycle).round() as usize)
+                .min(stretch.rows.len());
+            blocks.extend(
+                (stretch.rows.start..=stretch.rows.end - length)
+                    .step_by(length)
+                    .map(|first| (first..first + length, has_nodes)),
+            );
+            (waves, period) = (waves + own, period.max(cycle));
+        }
+        if waves < FEWEST_WAVES.0 {
+            return None;
+        }
+        let blocks: Vec<_> =
+            evenly(blocks.len(), BLOCKS.1).map(|index| blocks[index].clone()).collect();
+        let table = |measure: &dyn Fn(&[f64], bool) -> f64| {
+            Array2::from_shape_fn((blocks.len(), readings.ncols()), |(block, gauge)| {
+                let (rows, has_nodes) = blocks[block].clone();
+                let present: Vec<_> = readings
+                    .slice(s![rows.clone(), gauge])
+                    .iter()
+                    .copied()
+                    .filter(|value| !value.is_nan())
+                    .collect();
+                if 2 * present.len() > rows.len() { measure(&present, has_nodes) } else { f64::NAN }
+            })
+        };
+        let top = (0.99 - 2.0 * most_clipped).clamp(0.6, 0.97);
+        let spread = |values: &[f64]| {
+            quantile(values.iter().copied(), top) - quantile(values.iter().copied(), 0.1)
+        };
+        let mut measured = Self {
+            means: table(&|values, _| values.iter().sum::<f64>() / values.len() as f64),
+            swings: table(&|values, _| ArrayView1::from(values).std(0.0)),
+            spreads: table(&|values, has_nodes| if has_nodes { f64::NAN } else { spread(values) }),
+            waves,
+            period,
+        };
+        measured.blank_the_dead(readings, &blocks);
+        Some(measured)
+    }
+
+    /// A gauge is dead where it swings far less than at its best, or than the others while it reads only noise.
+    fn blank_the_dead(&mut self, readings: ArrayView2<f64>, blocks: &[(Range<usize>, bool)]) {
+        let usual = self
+            .swings
+            .map_axis(Axis(1), |swings| quantile(swings.iter().copied(), 0.7))
+            .insert_axis(Axis(1));
+        let shares = &self.swings / &usual;
+        let best = shares.map_axis(Axis(0), |shares| quantile(shares.iter().copied(), 0.95));
+        for ((block, gauge), &share) in shares.indexed_iter() {
+            let is_noise = || {
+                let values = readings.slice(s![blocks[block].0.clone(), gauge]);
+                let steps = values.windows(2).into_iter().map(|pair| (pair[1] - pair[0]).abs());
+                share < 0.1 * DEAD || median(steps) > 0.7 * self.swings[[block, gauge]]
+            };
+            if share < DEAD * best[gauge] || (share < DEAD && is_noise()) {
+                for table in [&mut self.means, &mut self.swings, &mut self.spreads] {
+                    table[[block, gauge]] = f64::NAN;
+                }
+            }
+        }
+    }
+
+    /// Each gauge's usual difference from the others in a table, such that they sum to 0, and what
+    /// the blocks leave of it.
+    fn differences(table: &Array2<f64>) -> (Vec<f64>, Array2<f64>) {
+        let mut own = ndarray::Array1::zeros(table.ncols());
+        let mut left = table.clone();
+        for _ in 0..4 {
+            let common = (table - &own)
+                .map_axis(Axis(1), |row| mean(row.iter().copied()))
+                .insert_axis(Axis(1));
+            own = (table - &common).map_axis(Axis(0), |column| median(column.iter().copied()));
+            own -= mean(own.iter().copied());
+            left = table - &common - &own;
+        }
+        (own.iter().map(|value| if value.is_finite() { *value } else { 0.0 }).collect(), left)
+    }
+
+    fn exceeds(&self, sizes: impl IntoIterator<Item = f64>, leeway: (f64, f64)) -> bool {
+        bounds(sizes.into_iter().map(f64::abs))[1] > leeway.0 + leeway.1 / self.waves.sqrt()
+    }
+}
+
+fn mean(values: impl Iterator<Item = f64> + Clone) -> f64 {
+    let finite = values.filter(|value| value.is_finite());
+    finite.clone().sum::<f64>() / finite.count() as f64
+}
+
+impl Conditioning {
+    /// Works out what a log needs. Without passing waves in `analysis`, gauges cannot be compared.
+    pub fn estimate(
+        sensors: &Sensors,
+        analysis: Option<&Analysis>,
+        known: &Calibration,
+    ) -> Result<Self> {
+        let (readings, interval) = (sensors.readings().view(), sensors.interval().unwrap_or(1.0));
+        known.validate(readings.ncols(), interval)?;
+        let gauge = |(sensor, rails): (usize, [f64; 2])| {
+            let rails = if known.trust == Trust::Trusted {
+                [f64::NEG_INFINITY, f64::INFINITY]
+            } else {
+                rails
+            };
+            let clipped =
+                readings.column(sensor).iter().filter(|reading| rails.contains(reading)).count();
+            Gauge {
+                gain: known.gains.get(sensor).copied().unwrap_or(1.0),
+                offset: known.offsets.get(sensor).copied().unwrap_or(0.0),
+                // A delay of whole rows must not wait one more for its rounding.
+                delay: known
+                    .delays
+                    .get(sensor)
+                    .map_or(0.0, |delay| (delay / interval * 1e6).round() / 1e6),
+                rails: rails.map(|rail| rail.is_finite().then_some(rail)),
+                clipped: clipped as f64 / readings.nrows() as f64,
+                swing: 0.0,
+                died_at: None,
+            }
+        };
+        let mut conditioning = Self {
+            gauges: rails(readings).into_iter().enumerate().map(gauge).collect(),
+            period: None,
+            level: None,
+        };
+        // A gauge that died at its rail does not clip that often while it works.
+        let most_clipped = conditioning
+            .gauges
+            .iter()
+            .map(|gauge| gauge.clipped)
+            .filter(|&share| share < 0.2)
+            .fold(0.0, f64::max);
+        if let Some(blocks) =
+            analysis.and_then(|analysis| Blocks::measure(readings, analysis, most_clipped))
+        {
+            conditioning.even_out(&blocks, known);
+        }
+        Ok(conditioning)
+    }
+
+    fn even_out(&mut self, blocks: &Blocks, known: &Calibration) {
+        let needs = |is_apparent: bool| {
+            known.trust == Trust::Suspect || (known.trust == Trust::Auto && is_apparent)
+        };
+        let (logs, _) = Blocks::differences(&blocks.spreads.mapv(f64::ln));
+        if known.gains.is_empty() && needs(blocks.exceeds(logs.iter().copied(), GAIN_LEEWAY)) {
+            self.gauges.iter_mut().zip(logs).for_each(|(gauge, log)| gauge.gain = log.exp());
+        }
+        let of = |part: fn(&Gauge) -> f64| ndarray::Array1::from_iter(self.gauges.iter().map(part));
+        let gains = of(|gauge| gauge.gain);
+        let (means, swings) =
+            ((&blocks.means - of(|gauge| gauge.offset)) / &gains, &blocks.swings / gains.abs());
+        let (swing, level) = (median(swings.iter().copied()), mean(means.iter().copied()));
+        let (offsets, left) = Blocks::differences(&means);
+        if known.offsets.is_empty()
+            && needs(blocks.exceeds(offsets.iter().map(|offset| offset / swing), OFFSET_LEEWAY))
+        {
+            self.gauges
+                .iter_mut()
+                .zip(offsets)
+                .for_each(|(gauge, offset)| gauge.offset = offset * gauge.gain);
+        }
+        if blocks.waves < FEWEST_WAVES.1 {
+            return;
+        }
+        // Drift carries over from one block to the next, and a block's own scatter does not.
+        let carried = &left.slice(s![1.., ..]) * &left.slice(s![..-1, ..]);
+        let wander = carried
+            .map_axis(Axis(0), |products| mean(products.iter().copied()).max(0.0).sqrt() / swing);
+        self.level = needs(blocks.exceeds(wander, DRIFT_LEEWAY)).then_some(level);
+        self.period = (known.trust != Trust::Trusted).then_some(blocks.period);
+        for (gauge, swings) in self.gauges.iter_mut().zip(swings.columns()) {
+            gauge.swing = median(swings.iter().copied()).max(0.0);
+        }
+    }
+
+    /// Mends a whole log, and notes the gauges that die in it. Clipped readings are NaN, and are
+    /// returned apart.
+    pub(crate) fn apply(&mut self, readings: ArrayView2<f64>) -> [Array2<f64>; 2] {
+        let (mut conditioner, mut tables) =
+            (Conditioner::new(self), [(); 2].map(|()| Vec::with_capacity(readings.len())));
+        let (mut last_heard, mut last_firing, mut row) = (vec![0; self.gauges.len()], 0, 0);
+        let mut keep = |mended: Mended| {
+            row += 1;
+            if mended.liveliness.is_none_or(|liveliness| liveliness > 0.7) {
+                last_firing = row;
+                last_heard
+                    .iter_mut()
+                    .zip(&mended.readings)
+                    .filter(|(_, value)| !value.is_nan())
+                    .for_each(|(last, _)| *last = row);
+            }
+            tables[0].extend(mended.readings);
+            tables[1].extend(mended.clipped);
+        };
+        readings
+            .rows()
+            .into_iter()
+            .filter_map(|row| conditioner.push(&row.to_vec()))
+            .for_each(&mut keep);
+        conditioner.drain().into_iter().for_each(&mut keep);
+        for (gauge, last) in self.gauges.iter_mut().zip(last_heard) {
+            gauge.died_at = self.period.and_then(|period| {
+                (last as f64 + BLOCKS.0 * period < last_firing as f64).then_some(last)
+            });
+        }
+        tables.map(|values| {
+            Array2::from_shape_vec(readings.dim(), values).expect("every row comes back")
+        })
+    }
+}

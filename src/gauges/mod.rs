@@ -1,0 +1,116 @@
+//! Mending a real gauge's faults, so that they do not become structure on the ring.
+//!
+//! Waves that go round give every point of the wall the same mean and the same swing. So gauges that
+//! differ in either by more than the log's length explains are at fault, and are evened out.
+
+mod conditioner;
+mod estimate;
+
+pub(crate) use conditioner::{Conditioner, Mended};
+pub(crate) use estimate::rails;
+
+use crate::error::{Error, Result, ensure, invalid};
+use crate::ring::Sensors;
+
+/// Whether gauges are evened out.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Trust {
+    /// Where they differ by more than the log explains.
+    #[default]
+    Auto,
+    /// Never: differences between them are the engine's own, and none clips.
+    Trusted,
+    /// Always, wherever waves pass them.
+    Suspect,
+}
+
+impl std::str::FromStr for Trust {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self> {
+        match text.trim().to_lowercase().as_str() {
+            "auto" => Ok(Self::Auto),
+            "trusted" => Ok(Self::Trusted),
+            "suspect" => Ok(Self::Suspect),
+            _ => Err(invalid!("{text:?} is not auto, trusted or suspect")),
+        }
+    }
+}
+
+/// What the user knows: reading(t) = gain · true(t − delay) + offset. Each list is empty, or has a
+/// value for each gauge. What is given is not estimated.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Calibration {
+    /// Readings per true unit.
+    pub gains: Vec<f64>,
+    /// In the readings' units.
+    pub offsets: Vec<f64>,
+    /// In the log's time, or in rows where it has none.
+    pub delays: Vec<f64>,
+    /// Whether the rest is estimated.
+    pub trust: Trust,
+}
+
+/// The longest delay, in rows.
+const MAX_DELAY: f64 = 2000.0;
+
+impl Calibration {
+    /// A log with what is known taken out of it, and nothing estimated.
+    pub fn apply(&self, mut sensors: Sensors) -> Result<Sensors> {
+        if !(self.gains.is_empty() && self.offsets.is_empty() && self.delays.is_empty()) {
+            let known = Self { trust: Trust::Trusted, ..self.clone() };
+            [sensors.readings, _] =
+                Conditioning::estimate(&sensors, None, &known)?.apply(sensors.readings.view());
+        }
+        Ok(sensors)
+    }
+
+    fn validate(&self, count: usize, interval: f64) -> Result<()> {
+        for (name, values) in
+            [("gains", &self.gains), ("offsets", &self.offsets), ("delays", &self.delays)]
+        {
+            ensure!(
+                [0, count].contains(&values.len()),
+                "there are {} {name} for {count} sensors",
+                values.len()
+            );
+            ensure!(values.iter().all(|value| value.is_finite()), "the {name} must be finite");
+        }
+        ensure!(self.gains.iter().all(|gain| gain.is_normal()), "a gain cannot be 0");
+        ensure!(
+            self.delays.iter().all(|delay| (delay / interval).abs() <= MAX_DELAY),
+            "a delay may be at most {MAX_DELAY} rows; it is in seconds where the log has a time base"
+        );
+        Ok(())
+    }
+}
+
+/// What is done to one gauge.
+#[derive(Clone, Debug, PartialEq, serde::Serialize, serde::Deserialize)]
+pub struct Gauge {
+    /// Its readings are divided by this, once the offset is taken off.
+    pub gain: f64,
+    /// In its own units.
+    pub offset: f64,
+    /// In rows.
+    pub delay: f64,
+    /// The lowest and the highest value at which it clips, if it does. Such readings count as missing.
+    pub rails: [Option<f64>; 2],
+    /// The share of the training log's readings that were clipped.
+    pub clipped: f64,
+    /// Its usual swing once it is mended, as a standard deviation; 0 if it never worked.
+    pub swing: f64,
+    /// The row of the training log from which it gave nothing more, if there is one.
+    pub died_at: Option<usize>,
+}
+
+/// What is done to a log before the ring is rebuilt from it. It uses no later row, but for a delay.
+#[derive(Clone, Debug, PartialEq, serde::Serialize, serde::Deserialize)]
+pub struct Conditioning {
+    /// Each gauge.
+    pub gauges: Vec<Gauge>,
+    /// The rows from one wave to the next, where waves pass often enough to tell a dead gauge by.
+    pub period: Option<f64>,
+    /// If the gauges drift, the level that takes the place of each one's slow mean.
+    pub level: Option<f64>,
+}

@@ -1,0 +1,184 @@
+//! Learning one mode of an engine.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use ndarray::ArrayView2;
+use rand::prelude::*;
+use rayon::prelude::*;
+
+use super::engine::Blueprint;
+use super::estimator::Calibration;
+use super::features::Setting;
+use super::lessons::Workshop;
+use super::library::{self, Shape};
+use super::network::{Course, Ensemble};
+use super::plan::Syllabus;
+use super::profile::Profile;
+use super::validation::{self, Validation};
+use super::{Family, Options, Report};
+use crate::error::{Result, ensure};
+use crate::kriging::{self, GainCache, Process, TrainingLog};
+use crate::learn::Progress;
+use crate::learn::scaling::Scaling;
+use crate::ring::Angles;
+
+/// A sensor with readings in less than this share of the rows counts as dead in training.
+const LEAST_UPTIME: f64 = 0.2;
+/// Rounds of the networks' training.
+const ROUNDS: f64 = 100.0;
+
+/// What is known of one mode, beside its [`Report`] and its networks.
+#[derive(Clone, Debug, PartialEq, serde::Serialize, serde::Deserialize)]
+pub(super) struct Expert {
+    pub scaling: Scaling,
+    pub process: Process,
+    /// The value of each sensor that was constant in training. It still counts as no reading.
+    pub stuck_at: Vec<Option<f64>>,
+    pub calibration: Calibration,
+}
+
+/// What the modes' training shares.
+pub(super) struct School<'a> {
+    /// The whole log, mended, and what its clipped readings would have been.
+    pub readings: ArrayView2<'a, f64>,
+    pub clipped: ArrayView2<'a, f64>,
+    pub angles: &'a Angles,
+    pub options: &'a Options,
+    pub shapes: Vec<Shape>,
+    pub device: burn::tensor::Device,
+}
+
+impl School<'_> {
+    pub(super) fn teach(
+        &self,
+        Syllabus { rows, hints }: Syllabus,
+        rng: &mut StdRng,
+        progress: &mut dyn FnMut(Progress),
+    ) -> Result<(Expert, Report, Ensemble)> {
+        let (cells, effort) = (self.options.cells, self.options.effort);
+        let (log, scaling) = self.scaled_log(rows.clone())?;
+        let mut stage = |stage, done, total, loss| progress(Progress { stage, done, total, loss });
+
+        stage("kriging", 0, 1, None);
+        let (found, findings) = kriging::fit(&log, cells, hints);
+        let process = found.hedged(&findings);
+        let setting = Arc::new(Setting::new(&process, &findings, self.angles, cells));
+        stage("kriging", 1, 1, None);
+
+        stage("twins", 0, 1, None);
+        let thinned = validation::folds(&log);
+        std::iter::once(&log.live)
+            .chain(&thinned)
+            .par_bridge()
+            .for_each(|live| setting.gains.prepare(live));
+        let unhedged = if process == found {
+            setting.gains.clone()
+        } else {
+            Arc::new(GainCache::new(&found, &log.angles))
+        };
+        let blueprint = |family: &Family| {
+            let profile = Profile::measure(family, &found, &unhedged, &log, cells, setting.horizon);
+            let priors = library::best_matches(&self.shapes, &profile.shape);
+            Blueprint {
+                family: family.clone(),
+                priors,
+                profile,
+                diffusion: found.terms[family.term].diffusion(family.count),
+            }
+        };
+        let blueprints: Vec<_> = findings.families.iter().map(blueprint).collect();
+        let ceilings = self.ceilings(rows.clone(), scaling);
+        let workshop = Workshop {
+            setting: &setting,
+            process: &process,
+            blueprints: &blueprints,
+            log: &log,
+            thinned: &thinned,
+            ceilings: &ceilings,
+        };
+        let course = Course::new(workshop.examples(effort, rng), cells, &self.device);
+        stage("twins", 1, 1, None);
+
+        let rounds = (ROUNDS * effort).ceil() as usize;
+        stage("networks", 0, rounds, None);
+        let ensemble = Ensemble::train(&course, rounds, rng, |round, error| {
+            stage("networks", round, rounds, Some(error))
+        })?;
+        let noise = process.noise.sqrt().min(log.noise_ceiling());
+        let validation = Validation {
+            setting: &setting,
+            log: &log,
+            ensemble: &ensemble,
+            unit: course.unit(),
+            noise,
+            device: &self.device,
+        };
+        let (calibration, hidden_rmse) = validation.calibrate(scaling.span)?;
+
+        let prior = blueprints
+            .first()
+            .and_then(|leading| leading.priors.first())
+            .map(|(_, source)| source.clone());
+        let first_reading = |sensor| {
+            self.readings
+                .slice(ndarray::s![rows.clone(), sensor])
+                .into_iter()
+                .copied()
+                .find(|reading: &f64| !reading.is_nan())
+        };
+        let stuck_at = (0..log.live.len())
+            .map(|sensor| first_reading(sensor).filter(|_| !log.live[sensor]))
+            .collect();
+        let dead_sensors = (0..log.live.len()).filter(|&sensor| !log.live[sensor]).collect();
+        let report = Report {
+            findings,
+            rows,
+            prior,
+            dead_sensors,
+            hidden_rmse,
+            blend: calibration.blend,
+            other_modes: Vec::new(),
+        };
+        Ok((Expert { scaling, process, stuck_at, calibration }, report, ensemble))
+    }
+
+    /// Finds the dead sensors, and scales the others' readings.
+    fn scaled_log(&self, rows: Range<usize>) -> Result<(TrainingLog, Scaling)> {
+        let readings = self.readings.slice(ndarray::s![rows, ..]);
+        let present = |sensor: usize| {
+            readings.column(sensor).into_iter().copied().filter(|reading| !reading.is_nan())
+        };
+        let is_live = |sensor: usize| {
+            let first = present(sensor).next();
+            present(sensor).count() as f64 >= LEAST_UPTIME * readings.nrows() as f64
+                && present(sensor).any(|reading| Some(reading) != first)
+        };
+        let live: Vec<_> = (0..readings.ncols()).map(is_live).collect();
+        let working = || (0..live.len()).filter(|&sensor| live[sensor]);
+        ensure!(
+            working().count() >= 2,
+            "training needs at least two sensors that are neither empty nor constant, and the log has {}",
+            working().count()
+        );
+        let scaling = Scaling::standard(|| working().flat_map(present))?;
+        let log = TrainingLog::new(readings, self.angles.radians(), live.clone(), |reading| {
+            (reading - scaling.offset) / scaling.span
+        });
+        Ok((log, scaling))
+    }
+
+    /// The scaled level above which each sensor clips, as a range over its drift; infinite if it does not.
+    fn ceilings(&self, rows: Range<usize>, scaling: Scaling) -> Vec<[f64; 2]> {
+        let of = |column: ndarray::ArrayView1<f64>| {
+            let levels = || {
+                column
+                    .iter()
+                    .map(|level| (level - scaling.offset) / scaling.span)
+                    .filter(|level| *level > 0.0)
+            };
+            [0.1, 0.9].map(|share| crate::number::quantile(levels(), share).min(f64::INFINITY))
+        };
+        self.clipped.slice(ndarray::s![rows, ..]).columns().into_iter().map(of).collect()
+    }
+}
