@@ -306,6 +306,9 @@ impl Analysis {
                 sensors.as_field(0..sensors.rows()).as_ref().and_then(Mode::standing)
         {
             self.modes.push(mode);
+            let unsteady =
+                self.timeline.iter_mut().filter(|stretch| stretch.phase == Phase::Unsteady);
+            unsteady.for_each(|stretch| stretch.phase = Phase::Standing);
             self.notes.push("The pattern stands still: waves seen from their own frame, a frame rate in step with them, or something fixed to the wall.".to_owned());
         }
         let Hints { count, direction } = options.hints;

@@ -56,7 +56,7 @@ impl Mode {
         let count = (1..powers.len()).find(|&k| powers[k] >= 0.6 * peak)?;
         let share =
             powers[count..].iter().step_by(count).take(4).sum::<f64>() / field.values.var(0.0);
-        let is_clear = share > 0.1 && peak.sqrt() > 0.01 * powers[0].sqrt();
+        let is_clear = share > 0.15 && peak.sqrt() > 0.01 * powers[0].sqrt();
         is_clear.then(|| Self {
             count,
             frequency: 0.0,

@@ -12,7 +12,7 @@ const CONTINUES: (f64, f64, f64) = (0.3, 0.1, 0.9);
 /// A family appears above the first share of the leading one's power, and lasts down to the second.
 const PRESENT: (f64, f64) = (0.15, 0.06);
 /// The evidence that a family needs in its usual window, and in all together.
-const CONVINCING: (f64, f64) = (5.0, 14.0);
+const CONVINCING: (f64, f64) = (5.0, 9.0);
 /// The families among which a tone's is looked for, latest first.
 const REMEMBERED: usize = 32;
 /// Below this share of the firing engine's variance, it is quiet.
@@ -34,12 +34,15 @@ pub enum Phase {
     Unsteady,
     /// Its waves have gone, and it is not quiet yet.
     Shutdown,
+    /// Its pattern stands still.
+    Standing,
 }
 
 impl Phase {
     /// The word that files and tables use.
     pub fn name(self) -> &'static str {
-        ["quiet", "ignition", "steady", "pulsing", "unsteady", "shutdown"][self as usize]
+        ["quiet", "ignition", "steady", "pulsing", "unsteady", "shutdown", "standing"]
+            [self as usize]
     }
 }
 
@@ -87,6 +90,10 @@ impl Track<'_> {
         if bins.is_empty() {
             bins.extend(self.tones.iter().map(|tone| tone.1.bin));
         }
+        // The same waves may have run at quite another speed while the engine lit.
+        let usual = median(bins.iter().copied());
+        let spread = median(bins.iter().map(|bin| (bin - usual).abs())).max(0.01 * usual);
+        bins.retain(|bin| (bin - usual).abs() <= 6.0 * spread);
         bins.iter().sum::<f64>() / (bins.len() * scan.length) as f64
     }
 }
@@ -108,8 +115,13 @@ pub(super) fn follow<'a>(heard: &'a [Heard], beams: &Beams) -> Vec<Track<'a>> {
         let continues = |&&index: &&usize| {
             let Track { wavenumber, tones } = &tracks[index];
             let lately = median(tones.iter().rev().take(9).map(|tone| tone.1.bin));
-            let (step, fit) = ((tone.bin / lately - 1.0).abs(), beams.score(&tone.scores, *wavenumber) / beams.score(&tone.scores, own));
-            tones[tones.len() - 1].0 < window && fit >= CONTINUES.2 && step < if fit > 0.99 { CONTINUES.0 } else { CONTINUES.1 }
+            let (step, fit) = (
+                (tone.bin / lately - 1.0).abs(),
+                beams.score(&tone.scores, *wavenumber) / beams.score(&tone.scores, own),
+            );
+            tones[tones.len() - 1].0 < window
+                && fit >= CONTINUES.2
+                && step < if fit > 0.99 { CONTINUES.0 } else { CONTINUES.1 }
         };
         let index = recent
             .iter()
@@ -141,15 +153,17 @@ pub(super) fn follow<'a>(heard: &'a [Heard], beams: &Beams) -> Vec<Track<'a>> {
 pub(super) fn spans(scan: &Scan, heard: &[Heard], tracks: &[Track]) -> Vec<Span> {
     let shortest = (heard.len() / 4).clamp(1, OVERLAP + 2);
     let mut present = vec![Vec::new(); heard.len()];
-    for (index, track) in
-        tracks.iter().enumerate().filter(|(_, track)| track.tones.len() >= shortest && track.is_real())
+    for (index, track) in tracks
+        .iter()
+        .enumerate()
+        .filter(|(_, track)| track.tones.len() >= shortest && track.is_real())
     {
         let first = track.tones[0].0.saturating_sub(4 * shortest);
-        let mut shares = vec![
-            0.0;
-            (track.tones[track.tones.len() - 1].0 + 4 * shortest + 1).min(heard.len())
-                - first
-        ];
+        let mut shares =
+            vec![
+                0.0;
+                (track.tones[track.tones.len() - 1].0 + 4 * shortest + 1).min(heard.len()) - first
+            ];
         track.tones.iter().for_each(|&(window, tone)| {
             shares[window - first] = tone.power / heard[window].tones[0].power
         });
@@ -158,9 +172,13 @@ pub(super) fn spans(scan: &Scan, heard: &[Heard], tracks: &[Track]) -> Vec<Span>
             let around = &shares[window.saturating_sub(shortest / 2)
                 ..(window + shortest / 2 + 1).min(shares.len())];
             // A companion is judged over longer than a leader, so that a weak one does not flicker.
-            let wider = &shares[window.saturating_sub(3 * shortest)..(window + 3 * shortest + 1).min(shares.len())];
-            let (share, least) = (median(around.iter().copied()), if is_on { PRESENT.1 } else { PRESENT.0 });
-            is_on = share > 0.5 || (median(wider.iter().copied()) > least && (is_on || share > least));
+            let wider = &shares[window.saturating_sub(3 * shortest)
+                ..(window + 3 * shortest + 1).min(shares.len())];
+            let (share, least) =
+                (median(around.iter().copied()), if is_on { PRESENT.1 } else { PRESENT.0 });
+            let was_heard = shares[window..].iter().take(shortest).any(|&share| share > 0.0);
+            is_on = share > 0.5
+                || (was_heard && median(wider.iter().copied()) > least && (is_on || share > least));
             present[first + window].extend(is_on.then_some(index));
         }
     }

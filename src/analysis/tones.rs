@@ -137,9 +137,11 @@ impl Beams {
             let Some((bin, live)) = self.strongest(&spectra, tones.first()) else { break };
             for tone in self.take(&mut spectra, bin, live) {
                 let matters = tones.first().map_or(tone.total >= LEAST.0 * variance, |leading| {
-                    tone.power >= LEAST.1 * leading.power && !self.is_part_of(&tone, leading) && self.can_accompany(&tone, leading)
+                    tone.power >= LEAST.1 * leading.power
+                        && !self.is_part_of(&tone, leading)
+                        && self.can_accompany(&tone, leading)
                 });
-                tones.extend(matters.then_some(tone));
+                tones.extend((matters && tone.evidence > 0.0).then_some(tone));
             }
         }
         Heard { variance, tones }
@@ -194,7 +196,9 @@ impl Beams {
         let narrowness = self.narrowness(spectra, &live, bin);
         let evidence = |explained: f64, waves: usize| {
             let freedom = (2 * (live.len().min(12) - waves)) as f64 - 1.0;
-            narrowness - freedom.max(0.0) * (1.0 - explained / all).max(1e-3).ln() - CHANCE * waves as f64
+            narrowness
+                - freedom.max(0.0) * (1.0 - explained / all).max(1e-3).ln()
+                - CHANCE * waves as f64
         };
         let mut scores = self.powers(spectra, &live, bin);
         let single = scores.iter().copied().fold(0.0, f64::max);
@@ -221,7 +225,8 @@ impl Beams {
                     bin,
                     scores,
                     power,
-                    total: removed * power / (this_way + other_way), evidence: evidence(together, 2),
+                    total: removed * power / (this_way + other_way),
+                    evidence: evidence(together, 2),
                     live: live.clone(),
                 };
                 return vec![
@@ -242,15 +247,22 @@ impl Beams {
         Vec::from_iter((single >= COHERENT * all).then_some(Tone {
             bin,
             scores,
-            power: single, total, evidence: evidence(single, 1), live,
+            power: single,
+            total,
+            evidence: evidence(single, 1),
+            live,
         }))
     }
 
     /// The evidence in how far a tone stands above the spectrum on both of its sides.
     fn narrowness(&self, spectra: &Spectra, live: &[usize], bin: f64) -> f64 {
         let (middle, last) = (bin.round() as usize, self.length / 2);
-        let power = |bin: usize| live.iter().map(|&sensor| spectra[[sensor, bin]].norm_sqr()).sum::<f64>();
-        let sides = [middle.saturating_sub(8).max(2)..middle.saturating_sub(1), middle + 2..(middle + 9).min(last + 1)];
+        let power =
+            |bin: usize| live.iter().map(|&sensor| spectra[[sensor, bin]].norm_sqr()).sum::<f64>();
+        let sides = [
+            middle.saturating_sub(8).max(2)..middle.saturating_sub(1),
+            middle + 2..(middle + 9).min(last + 1),
+        ];
         let [below, above] = sides.map(|side| quantile(side.map(power), 0.4));
         let excess = (power(middle.min(last)) / below.max(above)).ln() - 2.0;
         if below.is_nan() { 0.0 } else { 2.0 * live.len().min(4) as f64 * excess.clamp(0.0, 3.0) }
@@ -296,11 +308,15 @@ impl Beams {
     fn can_accompany(&self, tone: &Tone, leading: &Tone) -> bool {
         let speeds = |tone: &Tone| {
             let best = tone.scores.iter().copied().fold(0.0, f64::max);
-            let tied = self.wavenumbers().zip(&tone.scores).filter(|(_, score)| **score >= 0.99 * best);
+            let tied =
+                self.wavenumbers().zip(&tone.scores).filter(|(_, score)| **score >= 0.99 * best);
             Vec::from_iter(tied.map(|(k, _)| tone.bin / f64::from(k)))
         };
         let (own, theirs) = (speeds(tone), speeds(leading));
-        let fits = |ratio: f64| ratio.abs().ln().abs() < COMPANION.0.ln() && (ratio < 0.0 || tone.power > COMPANION.1 * leading.power);
+        let fits = |ratio: f64| {
+            ratio.abs().ln().abs() < COMPANION.0.ln()
+                && (ratio < 0.0 || tone.power > COMPANION.1 * leading.power)
+        };
         own.iter().any(|own| theirs.iter().any(|theirs| fits(own / theirs)))
     }
 

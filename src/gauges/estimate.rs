@@ -99,7 +99,10 @@ impl Blocks {
         };
         let top = (0.99 - 2.0 * most_clipped).clamp(0.6, 0.97);
         let spread = |values: &[f64]| {
-            quantile(values.iter().copied(), top) - quantile(values.iter().copied(), 0.1)
+            let [low, high, most] =
+                [0.1, top, 1.0].map(|share| quantile(values.iter().copied(), share));
+            // Drift may have carried this block further into the rail.
+            if high < most { high - low } else { f64::NAN }
         };
         let mut measured = Self {
             means: table(&|values, _| values.iter().sum::<f64>() / values.len() as f64),

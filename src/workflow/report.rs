@@ -9,8 +9,9 @@ use crate::number::figure;
 use crate::report::{Figure, Page, Table, tables};
 use crate::ring::Field;
 
-/// A longer field is shown by this many rows from its middle, unless others are chosen.
-const SHOWN_ROWS: usize = 1200;
+/// A field of more than the first number of rows is shown by the second from its middle, unless others
+/// are chosen.
+const SHOWN_ROWS: (usize, usize) = (1200, 320);
 const MAX_TABLE_ROWS: usize = 300;
 
 /// Chooses the rows to show, from their times and their number.
@@ -29,10 +30,9 @@ pub struct Context<'a> {
 
 impl Context<'_> {
     fn choose(&self, page: &mut Page, times: Option<&[f64]>, count: usize) -> Result<Range<usize>> {
-        let first = count.saturating_sub(SHOWN_ROWS) / 2;
-        let rows = self
-            .rows
-            .map_or(Ok(first..count.min(first + SHOWN_ROWS)), |choose| choose(times, count))?;
+        let shown = if count > SHOWN_ROWS.0 { SHOWN_ROWS.1 } else { count };
+        let first = (count - shown) / 2;
+        let rows = self.rows.map_or(Ok(first..first + shown), |choose| choose(times, count))?;
         if rows.len() < count {
             page.text(format!("Rows {}:{} of {count} are shown.", rows.start, rows.end));
         }

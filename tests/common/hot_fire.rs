@@ -226,6 +226,14 @@ impl HotFire {
         sensors
     }
 
+    /// Up to 30% off. A factor common to all gauges cannot be seen in a log, so there is none.
+    pub fn gains(&self, count: usize) -> Vec<f64> {
+        let mut rng = StdRng::seed_from_u64(self.seed + 3);
+        let gains: Vec<f64> = (0..count).map(|_| rng.random_range(0.7..1.3)).collect();
+        let common = gains.iter().product::<f64>().powf(1.0 / count as f64);
+        gains.iter().map(|gain| gain / common).collect()
+    }
+
     /// A log at 1 MHz. It has the same 3% of noise whatever its faults.
     pub fn read(&self, angles: &Angles, faults: Faults) -> Sensors {
         let mut readings = Array2::from_shape_fn((self.rows(), angles.count()), |(row, gauge)| {
@@ -234,10 +242,10 @@ impl HotFire {
         let swing = readings.slice(cheap2rich::ndarray::s![self.rows_of(0), 0]).std(0.0);
         let (mut noise, mut rng) =
             (StdRng::seed_from_u64(self.seed + 1), StdRng::seed_from_u64(self.seed + 2));
+        let gains = self.gains(angles.count());
         for (gauge, mut column) in readings.columns_mut().into_iter().enumerate() {
-            let [gain, offset, heating, phase, share] =
-                [0.7..1.3, -3.0..3.0, -2.0..2.0, 0.0..TAU, 0.005..0.03]
-                    .map(|range| rng.random_range(range));
+            let [offset, heating, phase, share] =
+                [-3.0..3.0, -2.0..2.0, 0.0..TAU, 0.005..0.03].map(|range| rng.random_range(range));
             let (mut mean, mut walk, rows) = (column[0], 0.0, self.rows() as f64);
             for (row, reading) in column.iter_mut().enumerate() {
                 if gauge == 1 && faults.death.is_some_and(|death| row as f64 > death * rows) {
@@ -250,8 +258,11 @@ impl HotFire {
                     + heating * row as f64 / rows
                     + walk
                     + 0.5 * (9.0 * row as f64 / rows + phase).sin();
-                *reading =
-                    if faults.calibration { gain * (noisy - mean) + swing * drift } else { noisy };
+                *reading = if faults.calibration {
+                    gains[gauge] * (noisy - mean) + swing * drift
+                } else {
+                    noisy
+                };
             }
             if faults.clipping && gauge % 2 == 0 {
                 let mut sorted = column.to_vec();

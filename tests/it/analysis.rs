@@ -68,12 +68,13 @@ fn the_waves_and_their_change_are_found_in_a_hundred_firings() {
                 degrees.remove(1);
             }
             let stretch = stretch_at(&found, (rows.start + rows.end) / 2);
-            let mode = &found.modes[*stretch.modes.first().unwrap_or_else(|| panic!("seed {seed}, {counts:?} at {degrees:?}, {death:?}: {:?}", found.timeline))];
+            let mode = &found.modes[stretch.modes[0]];
             can_tell &= is_identifiable(waves, &degrees);
             is_right &= signed(mode.waves()) == waves && stretch.modes.len() == 1;
             let readings = || mode.aliases.iter().copied().chain([mode.waves()]).map(signed);
             // Harmonics may settle a near alias, but never an exact one.
-            is_named &= readings().any(|reading| reading == waves) && (mode.ambiguous || seed % 5 != 0);
+            is_named &=
+                readings().any(|reading| reading == waves) && (mode.ambiguous || seed % 5 != 0);
             if signed(mode.waves()) == waves && stretch.rows.len() < rows.len() * 5 / 4 {
                 worst_frequency = worst_frequency
                     .max((1e-6 * stretch.frequencies[0] / fire.frequency(index) - 1.0).abs());
@@ -89,21 +90,11 @@ fn the_waves_and_their_change_are_found_in_a_hundred_firings() {
             }
         };
         let change = revolutions_off("change_of_mode", fire.edges()[2]);
-        if !(is_named && (is_right && change < 5.0 || !can_tell)) {
-            println!(
-                "seed {seed}: {counts:?} at {degrees:.0?}, death {death:?}: {:?}",
-                Vec::from_iter(found.timeline.iter().map(|stretch| (
-                    stretch.phase,
-                    &stretch.rows,
-                    Vec::from_iter(
-                        stretch.modes.iter().map(|&mode| signed(found.modes[mode].waves()))
-                    )
-                )))
-            );
-        }
         worst_ignition = worst_ignition
             .max(revolutions_off("ignition", fire.edges()[0]))
             .max(revolutions_off("shutdown", fire.edges()[3]));
+        assert!(worst_ignition < 5.0, "seed {seed}: {:?}, {:?}", fire.edges(), found.timeline);
+        assert!(change < 5.0 || !can_tell, "seed {seed}: {counts:?}, {:?}", found.timeline);
         if can_tell {
             (identifiable, right, worst_change) =
                 (identifiable + 1, right + usize::from(is_right), worst_change.max(change));
@@ -119,7 +110,7 @@ fn the_waves_and_their_change_are_found_in_a_hundred_firings() {
         100.0 * worst_frequency
     );
     assert!(right >= 95 && named == others && others >= 20);
-    assert!(worst_frequency < 0.005 && worst_change < 5.0 && worst_ignition < 5.0);
+    assert!(worst_frequency < 0.005);
 }
 
 #[test]

@@ -7,9 +7,13 @@ mod cli;
 mod corrections;
 mod discovery;
 #[path = "../common/engines.rs"]
+#[cfg_attr(not(feature = "learn"), allow(dead_code))]
 mod engines;
 mod files;
+#[cfg(feature = "learn")]
+mod firing;
 #[path = "../common/hot_fire.rs"]
+#[cfg_attr(not(feature = "learn"), allow(dead_code))]
 mod hot_fire;
 mod prepare;
 mod scheme;

@@ -1,0 +1,216 @@
+//! Training and reconstruction on synthetic hot fires. `benches/hot_fire.rs` has the full suite.
+
+use std::sync::LazyLock;
+
+use cheap2rich::device::Device;
+use cheap2rich::gauges::{Calibration, Trust};
+use cheap2rich::io::{self, Output, Source};
+use cheap2rich::koch::Quantity;
+use cheap2rich::learn::twin::{self, Options};
+use cheap2rich::learn::{Model, Request};
+use cheap2rich::ndarray::{Array2, Axis, s};
+use cheap2rich::ring::{Angles, Sensors};
+
+use crate::hot_fire::{Faults, HotFire, Stage};
+use crate::support::Shell;
+
+fn angles() -> Angles {
+    "0,50,170,260".parse().unwrap()
+}
+
+fn firing(counts: &[i32], rows_per_revolution: f64) -> HotFire {
+    HotFire::new(
+        counts.iter().map(|&waves| Stage { waves, opposed: None, length: 150.0 }).collect(),
+        rows_per_revolution,
+        7,
+    )
+}
+
+fn train(log: &Sensors, calibration: Calibration) -> Model {
+    let options = Options {
+        quantity: Some(Quantity::Pressure),
+        effort: 0.1,
+        calibration,
+        ..Options::default()
+    };
+    twin::train(log, &options, &Device::Cpu, &mut |_| ()).unwrap().0
+}
+
+/// Two waves and then three, read by gauges with every fault, and a model trained on all of it.
+static RIG: LazyLock<(HotFire, Sensors, Model)> = LazyLock::new(|| {
+    let fire = firing(&[2, 3], 100.0);
+    let log = fire.read(&angles(), Faults { calibration: true, clipping: true, death: Some(0.75) });
+    let model = train(&log, Calibration::default());
+    (fire, log, model)
+});
+
+#[test]
+fn the_gauges_faults_are_found_and_cost_little() {
+    let (fire, log, model) = &*RIG;
+    let conditioning = model.training().conditioning.unwrap();
+    for (sensor, (gauge, gain)) in conditioning.gauges.iter().zip(fire.gains(4)).enumerate() {
+        assert!((gauge.gain / gain - 1.0).abs() < 0.04, "{gauge:?}");
+        assert_eq!(gauge.rails.map(|rail| rail.is_some()), [false, sensor % 2 == 0]);
+        assert_eq!(
+            gauge.died_at.map(|row| row.abs_diff(log.rows() * 3 / 4) < 300),
+            (sensor == 1).then_some(true),
+            "{gauge:?}"
+        );
+    }
+    assert!(conditioning.level.is_some());
+
+    let clean = fire.read_without(&angles(), Some(0.75));
+    let faultless = train(&clean, Calibration::default());
+    let untouched = faultless.training().conditioning.unwrap();
+    assert!(
+        untouched.level.is_none()
+            && untouched.gauges.iter().all(|gauge| (gauge.gain, gauge.offset) == (1.0, 0.0))
+    );
+    let (error, least) = (fire.error_of(model, log), fire.error_of(&faultless, &clean));
+    println!("error {error:.3}, and {least:.3} without the faults");
+    assert!(error < 1.15 * least && least < 0.45);
+}
+
+#[test]
+fn rows_unlike_the_training_are_flagged_and_get_wider_bars() {
+    let (fire, log, model) = &*RIG;
+    let flagged = |log: &Sensors, rows| {
+        let rebuilt = model
+            .reconstruct_part(log, &Request { rows, stride: 11, look_ahead: 0 }, &Device::Cpu)
+            .unwrap();
+        let share = rebuilt.unfamiliar.iter().filter(|&&flag| flag).count() as f64
+            / rebuilt.unfamiliar.len() as f64;
+        (
+            share,
+            rebuilt.std.unwrap().values.mean().unwrap(),
+            rebuilt.field.values.std_axis(Axis(1), 0.0).mean().unwrap(),
+        )
+    };
+    let [first, second] = [0, 1].map(|stage| flagged(log, fire.rows_of(stage)));
+    assert!(first.0 < 0.05 && second.0 < 0.05, "{first:?}, {second:?}");
+    let quiet = flagged(log, 500..2400);
+    assert!(
+        quiet.0 > 0.95 && quiet.1 > 1.3 * first.1 && quiet.2 < 0.15 * first.2,
+        "{quiet:?}, {first:?}"
+    );
+    let other = firing(&[-1], 100.0);
+    let unseen = flagged(
+        &other.read(&angles(), Faults { calibration: true, ..Faults::default() }),
+        other.rows_of(0),
+    );
+    assert!(unseen.0 > 0.9 && unseen.1 > 1.5 * first.1, "{unseen:?}, {first:?}");
+}
+
+#[test]
+fn mending_is_causal_and_a_part_equals_the_whole() {
+    let (_, log, model) = &*RIG;
+    let whole = model.reconstruct(&log.slice_rows(0..5000), &Device::Cpu).unwrap();
+    let part = model
+        .reconstruct_part(
+            log,
+            &Request { rows: 3000..5000, stride: 37, look_ahead: 0 },
+            &Device::Cpu,
+        )
+        .unwrap();
+    let gap = &part.field.values - &whole.field.values.slice(s![3000..;37, ..]);
+    assert!(gap.iter().all(|gap| gap.abs() < 1e-5));
+    assert_eq!(part.field.times.unwrap()[1], 3037e-6);
+}
+
+#[test]
+fn the_users_own_calibration_gives_back_the_true_readings() {
+    let clean = firing(&[2], 100.0).read(&angles(), Faults::default());
+    let (gains, offsets, delays) = ([2.0, -0.5, 1.0, 30.0], [1.0, 0.0, -7.0, 100.0], [0, 3, 1, -2]);
+    let late = |(row, gauge): (usize, usize)| {
+        let then = row.saturating_add_signed(-delays[gauge]).min(clean.rows() - 1);
+        gains[gauge] * clean.readings()[[then, gauge]] + offsets[gauge]
+    };
+    let mut log =
+        Sensors::new(Array2::from_shape_fn(clean.readings().dim(), late), angles()).unwrap();
+    log.times = clean.times.clone();
+    let known = Calibration {
+        gains: gains.into(),
+        offsets: offsets.into(),
+        delays: delays.map(|rows| rows as f64 * 1e-6).into(),
+        trust: Trust::Auto,
+    };
+    let rebuilt = train(&log, known)
+        .reconstruct_part(
+            &log,
+            &Request { rows: 9000..usize::MAX, stride: 101, look_ahead: 2 },
+            &Device::Cpu,
+        )
+        .unwrap();
+    let gap = rebuilt.sensors.readings() - &clean.readings().slice(s![9000..;101, ..]);
+    assert!(gap.iter().all(|gap| gap.abs() < 1e-9));
+}
+
+#[test]
+fn video_is_rebuilt_behind_its_mask_and_without_its_shading() {
+    let fire = firing(&[-2], 21.0);
+    let frames = crate::analysis::video(&fire);
+    let model = train(&frames, Calibration::default());
+    let request = Request { rows: 1000..3500, stride: 3, look_ahead: 0 };
+    let rebuilt = model.reconstruct_part(&frames, &request, &Device::Cpu).unwrap().field.values;
+    let truth = fire.truth(&Vec::from_iter(request.chosen(frames.rows())), 100).values;
+    // The brightness that is common to all angles is the video's unit.
+    let errors = &rebuilt * (truth.std(0.0) / rebuilt.std(0.0)) - &truth;
+    let [all, masked] = [errors.std(0.0), errors.slice(s![.., 23..30]).std(0.0)]
+        .map(|error| error / truth.std(0.0));
+    let shading = rebuilt.mean_axis(Axis(0)).unwrap().std(0.0) / rebuilt.std(0.0);
+    println!("video: error {all:.3}, {masked:.3} behind the mask; shading {shading:.3}");
+    assert!(all < 0.35 && masked < 0.6 && shading < 0.1);
+}
+
+#[test]
+fn a_raw_log_becomes_a_report() {
+    let (shell, (fire, log, model)) = (Shell::new(), &*RIG);
+    let line = |(row, readings): (usize, _)| {
+        format!(
+            "{row};{}\n",
+            Vec::from_iter(
+                <&[f64]>::into_iter(readings)
+                    .map(|reading| format!("{reading:.5}").replace('.', ","))
+            )
+            .join(";")
+        )
+    };
+    let rows = log.readings().as_slice().unwrap().chunks(4).enumerate();
+    std::fs::write(
+        shell.path("<b>&.csv"),
+        format!(
+            "Hot fire 12\nTime;P1;P2;P3;<i>P4\nus;bar;bar;bar;bar\n{}",
+            String::from_iter(rows.map(line))
+        ),
+    )
+    .unwrap();
+    let found = shell.json(
+        "analyze <b>&.csv --angles 0,50,170,260 --diameter 76mm --cj-speed 2400 --out <b>waves.h5",
+    );
+    let mode = found["modes"].as_array().unwrap().iter().find(|mode| mode["count"] == 2).unwrap();
+    assert!((mode["frequency"].as_f64().unwrap() / (1e6 * fire.frequency(0)) - 1.0).abs() < 0.005);
+    assert!((mode["cj_share"].as_f64().unwrap() - 0.835).abs() < 0.03);
+    shell.assert_refuses("analyze <b>&.csv --angles 0,50,170", "--columns from P1, P2");
+
+    io::write_model(&Output::new(shell.path("model.c2r")).unwrap(), model).unwrap();
+    let made = shell
+        .json("reconstruct model.c2r <b>&.csv --from 0.01 --to 0.012 --stride 4 --out ring.h5");
+    assert_eq!(
+        (made["rows"].as_u64(), Source::new(shell.path("ring.h5")).read_field().unwrap().rows()),
+        (Some(501), 501)
+    );
+    let files = shell.json(
+        "report <b>waves.h5 ring.h5 model.c2r --figures figures --format svg --out report.html",
+    );
+    let page = std::fs::read_to_string(shell.path("report.html")).unwrap();
+    assert_eq!(
+        page.matches("<img src=\"data:image/svg+xml").count() + 1,
+        files["files"].as_array().unwrap().len()
+    );
+    assert!(
+        page.contains("&lt;b&gt;waves.h5")
+            && !page.contains("<b>")
+            && page.contains("change of mode")
+            && page.contains("gain removed")
+    );
+}
