@@ -37,3 +37,14 @@ pub(crate) fn evenly(total: usize, count: usize) -> impl ExactSizeIterator<Item 
     let count = count.min(total);
     (0..count).map(move |index| index * (total - 1) / (count - 1).max(1))
 }
+
+/// The largest difference, as a share of the largest expected value or of 1. It is infinite if the
+/// lengths differ or a value is NaN.
+pub(crate) fn worst_difference(found: &[f64], expected: &[f64]) -> f64 {
+    let scale = expected.iter().fold(1f64, |scale, value| scale.max(value.abs()));
+    let gaps = found
+        .iter()
+        .zip(expected)
+        .map(|(found, expected)| ((found - expected).abs() / scale).min(f64::INFINITY));
+    gaps.fold(if found.len() == expected.len() { 0.0 } else { f64::INFINITY }, f64::max)
+}

@@ -4,22 +4,15 @@ use std::path::PathBuf;
 
 use cheap2rich::device::DeviceChoice;
 use cheap2rich::io::Output;
-use cheap2rich::workflow::{self, Event};
+use cheap2rich::learn::twin;
+use cheap2rich::workflow;
 use cheap2rich::{Error, Result};
 use clap::Args;
 use serde_json::json;
 
-use super::open;
-use super::print::{Answer, say};
-use super::train::TrainingBars;
-
-fn narrator() -> impl FnMut(Event) {
-    let mut bars = TrainingBars::default();
-    move |event| match event {
-        Event::Step(step) => say(step),
-        Event::Training(progress) => bars.show(progress),
-    }
-}
+use super::open_for;
+use super::print::Answer;
+use super::train::narrator;
 
 #[derive(Args)]
 pub struct Demo {
@@ -33,7 +26,12 @@ pub struct Demo {
 
 impl Demo {
     pub fn run(self, choice: DeviceChoice) -> Result<Answer> {
-        let outcome = workflow::demo(&self.out, &open(choice)?, self.seed, &mut narrator())?;
+        let outcome = workflow::demo(
+            &self.out,
+            &open_for(choice, twin::Options::default().workload(), None)?,
+            self.seed,
+            &mut narrator(),
+        )?;
         let files: Vec<_> = outcome.files.iter().map(|path| path.display().to_string()).collect();
         let (report, others) = files.split_last().expect("the demo writes a report");
         Ok(Answer {
@@ -70,7 +68,12 @@ impl Reproduce {
             ))
         });
         let outputs = outputs.transpose()?;
-        let all = workflow::reproduce(&self.data_dir, &open(choice)?, self.seed, &mut narrator())?;
+        let all = workflow::reproduce(
+            &self.data_dir,
+            &open_for(choice, twin::Options::default().workload(), None)?,
+            self.seed,
+            &mut narrator(),
+        )?;
         let mut answer = Answer { text: all.summary.to_string(), json: json!(all) };
         if let Some((page, results)) = outputs {
             all.page.save(&page)?;

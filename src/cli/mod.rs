@@ -4,6 +4,7 @@ mod analyze;
 mod data;
 #[cfg(feature = "learn")]
 mod demo;
+mod devices;
 mod discover;
 mod input;
 #[cfg(feature = "learn")]
@@ -21,11 +22,11 @@ mod train;
 use std::process::ExitCode;
 
 use cheap2rich::Result;
-use cheap2rich::device::{Device, DeviceChoice};
+use cheap2rich::device::{Device, DeviceChoice, Workload};
 use clap::error::ErrorKind;
-use clap::{Args, Parser, Subcommand};
+use clap::{Parser, Subcommand};
 
-use self::print::{Answer, say};
+use self::print::say;
 
 /// Simulate rotating detonation engines, and rebuild the whole ring from a few sensors.
 #[derive(Parser)]
@@ -47,8 +48,8 @@ enum Command {
     /// Run the whole method on a synthetic engine
     #[cfg(feature = "learn")]
     Demo(demo::Demo),
-    /// List the devices that can compute
-    Devices(Devices),
+    /// List the devices that can compute, or check that they compute correctly
+    Devices(devices::Devices),
     /// Make one Koch run and save every field
     Simulate(solve::Simulate),
     /// Make many Koch runs and name each one's regime
@@ -91,7 +92,7 @@ pub fn main() -> ExitCode {
     let answer = match cli.command {
         #[cfg(feature = "learn")]
         Command::Demo(command) => command.run(cli.device),
-        Command::Devices(command) => Ok(command.run()),
+        Command::Devices(command) => command.run(cli.device),
         Command::Simulate(command) => command.run(cli.device),
         Command::Sweep(command) => command.run(cli.device, cli.json),
         Command::Merge(command) => command.run(cli.json),
@@ -134,27 +135,21 @@ fn open(choice: DeviceChoice) -> Result<Device> {
     Device::open(choice).inspect(|device| say(format!("device: {device}")))
 }
 
-#[derive(Args)]
-struct Devices {}
-
-impl Devices {
-    fn run(self) -> Answer {
-        let adapters = cheap2rich::device::adapters();
-        let automatic = adapters.iter().position(|adapter| !adapter.is_software());
-        let mark = |chosen: bool| if chosen { "chosen by auto" } else { "" }.to_owned();
-        let mut rows =
-            vec![vec!["cpu".to_owned(), Device::Cpu.to_string(), mark(automatic.is_none())]];
-        let mut listed = Vec::new();
-        for (index, adapter) in adapters.iter().enumerate() {
-            rows.push(vec![index.to_string(), adapter.to_string(), mark(automatic == Some(index))]);
-            listed.push(serde_json::json!({
-                "index": index, "name": adapter.name(), "backend": adapter.backend(), "software": adapter.is_software(),
-            }));
+/// Opens the device for a job: the one that it was `started_on`, or else the faster for its size.
+fn open_for(
+    choice: DeviceChoice,
+    workload: Workload,
+    started_on: Option<String>,
+) -> Result<Device> {
+    let (device, reason) = match (choice, started_on) {
+        (DeviceChoice::Auto, Some(fingerprint)) => {
+            (Device::reopen(&fingerprint)?, "on which the job was started")
         }
-        let automatic = automatic.map_or("cpu".to_owned(), |index| index.to_string());
-        Answer {
-            text: cheap2rich::report::Table::new(&["--device", "what it is", ""], rows).to_string(),
-            json: serde_json::json!({ "cpu": Device::Cpu.to_string(), "adapters": listed, "auto": automatic }),
+        (DeviceChoice::Auto, None) => {
+            (Device::open(choice.for_job(workload))?, "the best here for a job of this size")
         }
-    }
+        _ => return open(choice),
+    };
+    say(format!("device: {device}, {reason}"));
+    Ok(device)
 }

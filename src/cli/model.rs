@@ -10,7 +10,7 @@ use clap::Args;
 use serde_json::json;
 
 use super::input::{LayoutArgs, Window};
-use super::open;
+use super::open_for;
 use super::print::{Answer, bar, figure};
 
 #[derive(Args)]
@@ -46,7 +46,7 @@ impl Reconstruct {
             stride: self.stride,
         };
         let (rows, cells) = (request.chosen(sensors.rows()).len(), model.cells());
-        let device = open(choice)?;
+        let device = open_for(choice, model.workload(rows), None)?;
         let mut writer =
             ReconstructionWriter::create(&output, &model, &sensors, &request, &device.to_string())?;
         let (bar, mut unfamiliar) = (bar("rows", rows), 0);

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use cheap2rich::device::DeviceChoice;
+use cheap2rich::device::{Device, DeviceChoice};
 use cheap2rich::equation::{Equation, Problem};
 use cheap2rich::io::{self, Output, RunRecord};
 use cheap2rich::koch::{Case, Params, Precision, Solver};
@@ -93,18 +93,16 @@ impl Setup {
             .apart_from(self.start.iter().chain(&self.equation).map(PathBuf::as_path))
     }
 
-    pub fn precision(&self) -> Precision {
-        match self.precision {
-            Bits::F32 => Precision::F32,
-            Bits::F64 => Precision::F64,
-        }
-    }
-
-    pub fn solver(&self, choice: DeviceChoice) -> Result<Solver> {
+    /// `open` gives the device for single precision.
+    pub fn solver(
+        &self,
+        choice: DeviceChoice,
+        open: impl FnOnce() -> Result<Device>,
+    ) -> Result<Solver> {
         match (self.precision, choice) {
-            (Bits::F32, _) => Ok(Solver::new(&open(choice)?)),
+            (Bits::F32, _) => Ok(Solver::new(&open()?)),
             (Bits::F64, DeviceChoice::Auto | DeviceChoice::Cpu) => {
-                open(DeviceChoice::Cpu).map(|_| Solver::cpu(Precision::F64))
+                super::open(DeviceChoice::Cpu).map(|_| Solver::cpu(Precision::F64))
             }
             (Bits::F64, _) => {
                 Err(Error::Invalid("--precision f64 runs only on the CPU".to_owned()))
@@ -125,11 +123,8 @@ impl Simulate {
         case.validate()?;
         let output = self.setup.output()?;
         // One run fills one workgroup of a GPU, which a core outruns.
-        let mut solver = self.setup.solver(if choice == DeviceChoice::Auto {
-            DeviceChoice::Cpu
-        } else {
-            choice
-        })?;
+        let choice = if choice == DeviceChoice::Auto { DeviceChoice::Cpu } else { choice };
+        let mut solver = self.setup.solver(choice, || open(choice))?;
         let run = solver.simulate(case)?;
         io::write_run(&output, &run, &solver.device().to_string(), solver.precision())?;
 

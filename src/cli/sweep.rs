@@ -3,9 +3,9 @@
 use std::path::PathBuf;
 
 use cheap2rich::Result;
-use cheap2rich::device::{Device, DeviceChoice};
+use cheap2rich::device::{DeviceChoice, Workload};
 use cheap2rich::io::{self, Output, Row};
-use cheap2rich::koch::{Axis, Plan, Precision, Quantity, Solver, Sweep};
+use cheap2rich::koch::{Axis, Plan, Quantity, Sweep};
 use cheap2rich::report::tables;
 use cheap2rich::ring::Angles;
 use cheap2rich::workflow::{self, Shard, SweepEvent, SweepJob};
@@ -68,15 +68,17 @@ impl SweepArgs {
         (job.shard, job.restart) = (self.shard.unwrap_or_default(), self.restart);
         let runs = job.shard.of(&sweep)?;
 
-        let mut solver = match job
-            .started_on()
-            .filter(|_| choice == DeviceChoice::Auto && self.setup.precision() == Precision::F32)
-        {
-            Some(fingerprint) => Solver::new(
-                &Device::reopen(&fingerprint).inspect(|device| say(format!("device: {device}")))?,
-            ),
-            None => self.setup.solver(choice)?,
+        // Shards must agree whatever their machines' cores, so they leave the size out of the choice.
+        let workload = Workload {
+            core_seconds: if self.shard.is_some() {
+                f64::INFINITY
+            } else {
+                sweep.workload().core_seconds
+            },
+            ..sweep.workload()
         };
+        let mut solver =
+            self.setup.solver(choice, || super::open_for(choice, workload, job.started_on()))?;
         let bar = bar("runs", runs.len());
         let rows = job.run(&mut solver, &mut |event| match event {
             SweepEvent::Done(done) => bar.set_position(done as u64),

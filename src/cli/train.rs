@@ -4,12 +4,13 @@ use std::path::PathBuf;
 
 use cheap2rich::device::{Device, DeviceChoice};
 use cheap2rich::gauges::{Calibration, Trust};
-use cheap2rich::io::{self, Output, Source};
+use cheap2rich::io::{Output, Source};
 use cheap2rich::koch::{Quantity, Solver};
 use cheap2rich::learn::twin;
-use cheap2rich::learn::{Model, Progress, koch_prior, paper};
+use cheap2rich::learn::{Progress, koch_prior, paper};
 use cheap2rich::report::Page;
-use cheap2rich::ring::{Angles, Field, Sensors};
+use cheap2rich::ring::{Angles, Field};
+use cheap2rich::workflow::{Event, Recipe, TrainJob};
 use cheap2rich::{Error, Result};
 use clap::{Args, ValueEnum};
 use indicatif::ProgressBar;
@@ -17,7 +18,7 @@ use serde_json::json;
 
 use super::analyze::{GaugeArgs, HintArgs};
 use super::input::{LayoutArgs, Window};
-use super::open;
+use super::open_for;
 use super::print::{Answer, bar, figure, say};
 
 const DEFAULT_CELLS: usize = 100;
@@ -25,7 +26,7 @@ const DEFAULT_CELLS: usize = 100;
 const PAPER_WAVES: usize = 3;
 
 #[derive(Clone, Copy, ValueEnum)]
-enum Recipe {
+enum RecipeName {
     /// Kriging, corrected by networks trained on twins of the engine. For any sensors
     Twin,
     /// The published method, for many sensors that ride with the waves
@@ -46,7 +47,7 @@ pub struct Train {
     cells: Option<u16>,
     /// How to train
     #[arg(long, value_enum, default_value = "twin", ignore_case = true)]
-    recipe: Recipe,
+    recipe: RecipeName,
     /// A field from the cheap model [default: Koch runs]
     #[arg(long, value_name = "FIELD")]
     prior: Option<Source>,
@@ -69,6 +70,12 @@ pub struct Train {
     effort: f64,
     #[command(flatten)]
     layout: LayoutArgs,
+    /// The windows in a step of the paper recipe [default: 32]
+    #[arg(long, value_name = "N")]
+    batch: Option<usize>,
+    /// Discard an unfinished training at this output, in place of resuming it
+    #[arg(long)]
+    restart: bool,
     /// The model file
     #[arg(long, value_name = "FILE")]
     out: PathBuf,
@@ -90,12 +97,14 @@ impl Train {
             self.window.of(self.layout.of(&self.sensors).read_sensors(self.angles.as_ref())?)?;
         let prior = self.prior.as_ref().map(Source::read_field).transpose()?;
 
-        let device = open(choice)?;
-        let model = match self.recipe {
-            Recipe::Twin => self.twin(&sensors, prior, &device)?,
-            Recipe::Paper => self.paper(&sensors, prior, &device)?,
+        let recipe = match self.recipe {
+            RecipeName::Twin => self.twin(prior)?,
+            RecipeName::Paper => self.paper(prior)?,
         };
-        io::write_model(&output, &model)?;
+        let job =
+            TrainJob { sensors: &sensors, recipe, output: output.clone(), restart: self.restart };
+        let model =
+            job.run(&open_for(choice, job.workload(), job.started_on())?, &mut narrator())?;
         let (mut page, mut json) = (Page::default(), json!(model.training().report));
         page.training(&model.training());
         (json["recipe"], json["parameters"]) =
@@ -104,7 +113,10 @@ impl Train {
         Ok(Answer { text: format!("{page}wrote {}", output.path().display()), json })
     }
 
-    fn twin(&self, sensors: &Sensors, prior: Option<Field>, device: &Device) -> Result<Model> {
+    fn twin(&self, prior: Option<Field>) -> Result<Recipe> {
+        if self.batch.is_some() {
+            return Err(Error::Invalid("--batch is only for the paper recipe".to_owned()));
+        }
         let options = twin::Options {
             seed: self.seed,
             cells: self.cells.map_or(DEFAULT_CELLS, usize::from),
@@ -114,11 +126,10 @@ impl Train {
             prior,
             effort: self.effort,
         };
-        let mut bars = TrainingBars::default();
-        Ok(twin::train(sensors, &options, device, &mut |progress| bars.show(progress))?.0)
+        Ok(Recipe::Twin(options))
     }
 
-    fn paper(&self, sensors: &Sensors, prior: Option<Field>, device: &Device) -> Result<Model> {
+    fn paper(&self, prior: Option<Field>) -> Result<Recipe> {
         if self.known.calibration(self.gauges) != Calibration::default() {
             return Err(Error::Invalid("only the twin recipe mends gauges".to_owned()));
         }
@@ -135,7 +146,7 @@ impl Train {
             }
             (Some(prior), _) => prior,
             (None, cells) => koch_prior(
-                &mut Solver::new(device),
+                &mut Solver::new(&Device::Cpu),
                 self.quantity.unwrap_or(Quantity::Temperature),
                 self.hints.hints().count.unwrap_or(PAPER_WAVES),
                 cells.unwrap_or(DEFAULT_CELLS),
@@ -143,26 +154,26 @@ impl Train {
         };
         let defaults = paper::Options::default();
         let epochs = defaults.epochs.map(|epochs| (epochs as f64 * self.effort).ceil() as usize);
-        let options = paper::Options { seed: self.seed, epochs, ..defaults };
-        let mut bars = TrainingBars::default();
-        Ok(paper::train(sensors, &prior, &options, device, &mut |progress| bars.show(progress))?.0)
+        let batch = self.batch.unwrap_or(defaults.batch);
+        Ok(Recipe::Paper(paper::Options { seed: self.seed, epochs, batch, ..defaults }, prior))
     }
 }
 
-/// A bar for the current stage, and a line for each finished one.
-#[derive(Default)]
-pub struct TrainingBars(Option<ProgressBar>);
-
-impl TrainingBars {
-    pub fn show(&mut self, Progress { stage, done, total, loss }: Progress) {
-        let current = self.0.get_or_insert_with(|| bar(stage, total));
-        let loss = loss.map_or(String::new(), |loss| format!("loss {}", figure(loss)));
-        current.set_position(done as u64);
-        current.set_message(loss.clone());
-        if done == total {
-            let seconds = current.elapsed().as_secs_f64();
-            self.0 = None;
-            say(format!("{stage:>10}: {seconds:4.1} s  {loss}").trim_end());
+/// Says each step, with a bar for the current stage of training and a line for each finished one.
+pub fn narrator() -> impl FnMut(Event) {
+    let mut current: Option<ProgressBar> = None;
+    move |event| match event {
+        Event::Step(step) => say(step),
+        Event::Training(Progress { stage, done, total, loss }) => {
+            let bar = current.get_or_insert_with(|| bar(stage, total));
+            let loss = loss.map_or(String::new(), |loss| format!("loss {}", figure(loss)));
+            bar.set_position(done as u64);
+            bar.set_message(loss.clone());
+            if done == total {
+                let seconds = bar.elapsed().as_secs_f64();
+                current = None;
+                say(format!("{stage:>10}: {seconds:4.1} s  {loss}").trim_end());
+            }
         }
     }
 }

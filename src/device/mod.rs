@@ -46,6 +46,38 @@ impl FromStr for DeviceChoice {
     }
 }
 
+/// About what a job costs. The GPU's side of it is an estimate that no hardware has confirmed.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Workload {
+    /// The time that one core would take.
+    pub core_seconds: f64,
+    /// The most cores that can share it.
+    pub most_cores: usize,
+    /// What a GPU must do one after another, in dispatches.
+    pub dispatches: f64,
+}
+
+impl Workload {
+    /// Whether a GPU should finish it before this many cores would.
+    pub fn suits_a_gpu(self, cores: usize) -> bool {
+        /// Seconds to open a GPU and compile shaders, and for the host to issue one dispatch.
+        const OVERHEADS: (f64, f64) = (1.0, 2e-5);
+        self.core_seconds / self.most_cores.min(cores).max(1) as f64
+            > OVERHEADS.0 + OVERHEADS.1 * self.dispatches
+    }
+}
+
+impl DeviceChoice {
+    /// The CPU in place of `Auto`, if this machine's cores should be the faster for a job.
+    pub fn for_job(self, workload: Workload) -> Self {
+        if self == Self::Auto && !workload.suits_a_gpu(rayon::current_num_threads()) {
+            Self::Cpu
+        } else {
+            self
+        }
+    }
+}
+
 /// An open device. Clones share it.
 #[derive(Clone, Debug)]
 pub enum Device {
@@ -93,6 +125,12 @@ impl Device {
         Self::open(DeviceChoice::Index(index.ok_or_else(|| {
             Error::device(format!("the job was started on {fingerprint}, which this machine lacks"))
         })?))
+    }
+
+    /// The bytes that a GPU has set aside for this process, on Vulkan and DX12.
+    pub fn memory_held(&self) -> Option<u64> {
+        let Self::Gpu(gpu) = self else { return None };
+        gpu.device.generate_allocator_report().map(|report| report.total_reserved_bytes)
     }
 
     /// Fails if a GPU has reported an error or was lost.

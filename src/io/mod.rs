@@ -36,6 +36,9 @@ pub use {
     reconstruction::{ReconstructionFile, ReconstructionWriter},
 };
 
+#[cfg(feature = "learn")]
+pub(crate) use model::{read_weights, write_weights};
+
 /// The version of the files that this release writes.
 const FORMAT_VERSION: u32 = 1;
 /// The most values that a reader loads from one array: 8 GiB of them.

@@ -6,6 +6,7 @@ use std::path::Path;
 use ndarray::ArrayD;
 use safetensors::tensor::TensorView;
 use safetensors::{Dtype, SafeTensors};
+use serde::de::DeserializeOwned;
 
 use super::{FORMAT_VERSION, Fallible, Output, check_version};
 use crate::error::{Error, Result};
@@ -41,15 +42,28 @@ fn checksum(description: &str, weights: &Weights) -> u32 {
 
 /// Saves a model as one file.
 pub fn write_model(output: &Output, model: &Model) -> Result<()> {
+    write_weights(output, &model.description, &model.weights)
+}
+
+/// Loads a model, which can then be used on any device.
+pub fn read_model(path: &Path) -> Result<Model> {
+    read_weights(path).map(|(description, weights)| Model { description, weights })
+}
+
+pub(crate) fn write_weights(
+    output: &Output,
+    description: &impl serde::Serialize,
+    weights: &Weights,
+) -> Result<()> {
     output.write_with(|path| {
-        let description = serde_json::to_string(&model.description)?;
+        let description = serde_json::to_string(description)?;
         let header = Header {
             format: FORMAT_VERSION,
-            checksum: checksum(&description, &model.weights),
+            checksum: checksum(&description, weights),
             description,
         };
-        let bytes: Vec<_> = model.weights.0.values().map(little_endian).collect();
-        let views = model.weights.0.iter().zip(&bytes).map(|((name, values), bytes)| {
+        let bytes: Vec<_> = weights.0.values().map(little_endian).collect();
+        let views = weights.0.iter().zip(&bytes).map(|((name, values), bytes)| {
             Ok((name, TensorView::new(Dtype::F32, values.shape().to_vec(), bytes)?))
         });
         let metadata = HashMap::from([(KEY.to_owned(), serde_json::to_string(&header)?)]);
@@ -60,9 +74,8 @@ pub fn write_model(output: &Output, model: &Model) -> Result<()> {
     })
 }
 
-/// Loads a model, which can then be used on any device.
-pub fn read_model(path: &Path) -> Result<Model> {
-    let read = || -> Fallible<Model> {
+pub(crate) fn read_weights<T: DeserializeOwned>(path: &Path) -> Result<(T, Weights)> {
+    let read = || -> Fallible<_> {
         if path.metadata()?.len() > MAX_BYTES {
             return Err("it is too large to be a cheap2rich model".into());
         }
@@ -81,7 +94,7 @@ fn parse_header(bytes: &[u8]) -> Fallible<Header> {
     Ok(serde_json::from_str(header.ok_or("it has no description")?)?)
 }
 
-fn parse_model(bytes: &[u8], header: &Header) -> Fallible<Model> {
+fn parse_model<T: DeserializeOwned>(bytes: &[u8], header: &Header) -> Fallible<(T, Weights)> {
     let mut weights = Weights::default();
     for (name, view) in SafeTensors::deserialize(bytes)?.tensors() {
         let values = view.data().as_chunks().0.iter().copied().map(f32::from_le_bytes).collect();
@@ -90,5 +103,5 @@ fn parse_model(bytes: &[u8], header: &Header) -> Fallible<Model> {
     if checksum(&header.description, &weights) != header.checksum {
         return Err("its checksum does not match".into());
     }
-    Ok(Model { description: serde_json::from_str(&header.description)?, weights })
+    Ok((serde_json::from_str(&header.description)?, weights))
 }

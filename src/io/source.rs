@@ -140,6 +140,14 @@ impl Source {
     pub fn read_sensors(&self, angles: Option<&Angles>) -> Result<Sensors> {
         let table = self.read()?;
         let names = table.column_names().cloned();
+        let hint = match &names {
+            _ if table.has_guessed_time => {
+                "; its first column only rises, so it is taken for time unless --columns picks it"
+                    .to_owned()
+            }
+            Some(names) => format!("; pick some with --columns from {}", names.join(", ")),
+            None => String::new(),
+        };
         let Table { field: Field { values, times, units, frame, .. }, angles: recorded, .. } =
             table;
         times.as_deref().map_or(Ok(()), check_even).map_err(|cause| self.error(cause))?;
@@ -157,9 +165,6 @@ impl Source {
                 );
             }
         };
-        let hint = names.as_ref().map_or(String::new(), |names| {
-            format!("; pick some with --columns from {}", names.join(", "))
-        });
         let mut sensors =
             Sensors::new(values, angles).map_err(|cause| self.error(format!("{cause}{hint}")))?;
         if recorded.is_some_and(|recorded| !same_angles(&recorded, sensors.angles().degrees())) {

@@ -22,6 +22,8 @@ pub(super) struct Table {
     pub is_ours: bool,
     /// Whether its times are already those that the user named.
     pub has_chosen_time: bool,
+    /// Whether a first column was taken for time only because it rises.
+    pub has_guessed_time: bool,
 }
 
 impl Table {
@@ -33,6 +35,7 @@ impl Table {
             labels: Vec::new(),
             is_ours: false,
             has_chosen_time: false,
+            has_guessed_time: false,
         }
     }
 
@@ -130,9 +133,16 @@ impl Table {
             clocks.insert(0, (column, time_unit(&format!("time {words}")).unwrap_or(1.0)));
         }
         let first = all().find(|&column| !self.is_label(column));
+        let is_picked = |column: usize| {
+            layout.columns.iter().any(|name| self.find(name).is_ok_and(|picked| picked == column))
+        };
         let unnamed = first.filter(|&column| {
-            clocks.is_empty() && !self.is_ours && self.looks_like_a_clock(column)
+            clocks.is_empty()
+                && !self.is_ours
+                && !is_picked(column)
+                && self.looks_like_a_clock(column)
         });
+        self.has_guessed_time = unnamed.is_some();
         let is_clock =
             |column: usize| unnamed == Some(column) || clocks.iter().any(|clock| clock.0 == column);
         let kept: Vec<_> = match layout.columns.is_empty() {

@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use super::solver::{self, MAX_VALUES};
 use super::{Axis, Case, Correction, MAX_RUNS, Params, Quantity, Run, Solver};
+use crate::device::Workload;
 use crate::error::{Error, Result, ensure};
 use crate::ring::Angles;
 
@@ -163,6 +164,22 @@ impl Sweep {
     /// The number of runs.
     pub fn runs(&self) -> usize {
         self.lengths().iter().product()
+    }
+
+    /// About what it costs, for a choice of device.
+    pub fn workload(&self) -> Workload {
+        /// A core's seconds for one cell and one step, and a workgroup's step in dispatches.
+        const PACE: (f64, f64) = (3e-9, 0.1);
+        let params =
+            self.case(self.runs() / 2).map_or_else(|_| self.plan.base.clone(), |case| case.params);
+        let (steps, line) = (params.usual_steps(), self.line_length());
+        Workload {
+            core_seconds: (self.runs() * params.cells) as f64 * steps * PACE.0,
+            most_cores: self.runs() / line,
+            dispatches: (line * params.cells.div_ceil(super::gpu::MAX_LANES)) as f64
+                * steps
+                * PACE.1,
+        }
     }
 
     /// The runs that follow one from another, and so cannot be parted: 1 without a ramp.

@@ -10,12 +10,14 @@ mod optimiser;
 pub mod paper;
 mod prior;
 mod scaling;
+mod stages;
 pub mod twin;
 mod weights;
 
 pub(crate) use model::Description;
 pub use model::{Model, Reconstruction, Request, Training, TrainingReport};
 pub use prior::koch_prior;
+pub(crate) use stages::{Journal, Kept, Stages};
 pub(crate) use weights::Weights;
 
 /// A finished round of training, for progress bars and curves.
@@ -38,17 +40,4 @@ pub struct Curve {
     pub stage: String,
     /// Each round's mean loss.
     pub losses: Vec<f32>,
-}
-
-impl Progress {
-    fn record(self, curves: &mut Vec<Curve>) -> Self {
-        match (self.loss, curves.last_mut().filter(|_| self.done > 1)) {
-            (Some(loss), Some(curve)) => curve.losses.push(loss as f32),
-            (Some(loss), None) => {
-                curves.push(Curve { stage: self.stage.to_owned(), losses: vec![loss as f32] })
-            }
-            (None, _) => {}
-        }
-        self
-    }
 }

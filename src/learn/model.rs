@@ -5,7 +5,7 @@ use std::ops::Range;
 use ndarray::{Array2, Axis};
 
 use super::{Curve, Weights, paper, twin};
-use crate::device::Device;
+use crate::device::{Device, Workload};
 use crate::error::{Result, ensure, invalid};
 use crate::gauges::Conditioning;
 use crate::ring::{Angles, Field, ReferenceFrame, Sensors};
@@ -277,6 +277,17 @@ impl Model {
             let count = block.lf.nrows();
             sink(block.on_axes_of(sensors, rows.by_ref().take(count)))
         })
+    }
+
+    /// About what rebuilding this many rows costs, for a choice of device.
+    pub fn workload(&self, rows: usize) -> Workload {
+        /// A core's seconds in the networks for one cell, and the dispatches for one row.
+        const PACE: (f64, f64) = (4e-7, 0.5);
+        Workload {
+            core_seconds: (rows * self.cells()) as f64 * PACE.0,
+            most_cores: usize::MAX,
+            dispatches: rows as f64 * PACE.1,
+        }
     }
 
     /// Fails if the log is not of the kind that it was trained on, or has none of the rows asked for.

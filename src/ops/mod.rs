@@ -4,6 +4,7 @@
 //! operand is a matrix, and nothing is read back from the device.
 
 mod adam;
+mod check;
 mod conv;
 mod dropout;
 mod gradient;
@@ -16,6 +17,7 @@ mod testing;
 mod warp;
 
 pub(crate) use adam::{AdamState, AdamStep};
+pub(crate) use check::{TOLERANCE, errors};
 pub(crate) use conv::ring_conv;
 pub(crate) use dropout::dropout;
 pub(crate) use host::{burn_device, download, upload};

@@ -1,20 +1,18 @@
-//! The folder in which an unfinished sweep keeps its finished runs.
+//! The folder in which an unfinished job keeps its finished runs or stages.
 //!
 //! Appending to an HDF5 file is not safe against a kill, so each checkpoint is a whole file, renamed
 //! into place. They are joined at the end.
 
 use std::fs::{self, File, TryLockError};
-use std::ops::Range;
 use std::path::{Path, PathBuf};
 
 use crate::error::{Error, Result};
-use crate::io::{Identity, Output, SweepFile, SweepWriter};
-use crate::koch::Point;
+use crate::io::Output;
 
-const PREFIX: &str = "runs-";
+const PREFIX: &str = "part-";
 const LOCK: &str = "lock";
 
-/// The folder, locked against a second sweep. A killed process loses its lock.
+/// The folder, locked against a second job. A killed process loses its lock.
 pub(super) struct Checkpoints {
     pub folder: PathBuf,
     lock: Option<File>,
@@ -46,9 +44,9 @@ impl Checkpoints {
         let failed = |cause: std::io::Error| Error::file(&folder, cause);
         fs::create_dir_all(&folder).map_err(failed)?;
         let lock = File::create(folder.join(LOCK)).map_err(failed)?;
-        // Some cluster file systems have no locks. A sweep still runs there.
+        // Some cluster file systems have no locks. A job still runs there.
         if matches!(lock.try_lock(), Err(TryLockError::WouldBlock)) {
-            return Err(Error::file(output.path(), "another sweep is writing to it"));
+            return Err(Error::file(output.path(), "another job is writing to it"));
         }
         files(&folder, |name| name.starts_with(Output::STAGING_PREFIX))
             .iter()
@@ -57,32 +55,9 @@ impl Checkpoints {
         Ok(Self { folder, lock: Some(lock) })
     }
 
-    /// The first of `runs` that is not done yet. Checkpoints of any other sweep are an error.
-    pub(super) fn progress(&self, identity: &Identity, runs: &Range<usize>) -> Result<usize> {
-        let mut next = runs.start;
-        for path in list(&self.folder) {
-            let part = SweepFile::open(&path)?;
-            let is_in_place = part.runs().start == next && part.runs().end <= runs.end;
-            if let Some(how) = part
-                .identity()
-                .difference(identity)
-                .or((!is_in_place).then(|| "as another shard".to_owned()))
-            {
-                let cause = format!(
-                    "it holds an unfinished sweep that was started {how}; finish that, choose another output, or discard it with --restart"
-                );
-                return Err(Error::file(&self.folder, cause));
-            }
-            next = part.runs().end;
-        }
-        Ok(next)
-    }
-
-    pub(super) fn save(&self, identity: &Identity, first: usize, points: &[Point]) -> Result<()> {
-        let output = Output::new(self.folder.join(format!("{PREFIX}{first:08}.h5")))?;
-        let mut writer = SweepWriter::create(&output, identity, first..first + points.len())?;
-        points.iter().try_for_each(|point| writer.push(point))?;
-        writer.finish().map(drop)
+    /// Where the checkpoint with this number goes.
+    pub(super) fn path(&self, number: usize, extension: &str) -> PathBuf {
+        self.folder.join(format!("{PREFIX}{number:08}.{extension}"))
     }
 
     /// Removes the last first, so that a kill leaves checkpoints that can still be resumed.

@@ -1,5 +1,6 @@
 //! Whole jobs, built from the other modules.
 
+mod check;
 mod checkpoints;
 #[cfg(feature = "learn")]
 mod demo;
@@ -8,7 +9,10 @@ mod report;
 mod reproduce;
 mod restarts;
 mod sweep;
+#[cfg(feature = "learn")]
+mod train;
 
+pub use check::{Check, check_device};
 pub use report::{ChooseRows, Context, describe_file};
 pub use restarts::identify_source;
 pub use sweep::{Shard, SweepEvent, SweepJob, merge};
@@ -16,6 +20,7 @@ pub use sweep::{Shard, SweepEvent, SweepJob, merge};
 pub use {
     demo::{Demo, demo},
     reproduce::{Method, Reproduction, reproduce},
+    train::{Recipe, TrainJob},
 };
 
 /// What a job that trains is doing.

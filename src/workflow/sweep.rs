@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 use super::checkpoints::{self, Checkpoints};
 use crate::error::{Error, Result, ensure, invalid};
 use crate::io::{Identity, Output, Row, SweepFile, SweepWriter};
-use crate::koch::{Solver, Sweep};
+use crate::koch::{Point, Solver, Sweep};
 
 /// One of several equal parts of a sweep. Parses from `I/N`, where I counts from 0 or from 1: `N/N`
 /// is `0/N`.
@@ -148,6 +148,36 @@ impl<'a> SweepJob<'a> {
             let _ = checkpoints.save(&identity, saved, &waiting);
         }
         written
+    }
+}
+
+impl Checkpoints {
+    /// The first of `runs` that is not done yet. Checkpoints of any other sweep are an error.
+    fn progress(&self, identity: &Identity, runs: &Range<usize>) -> Result<usize> {
+        let mut next = runs.start;
+        for path in checkpoints::list(&self.folder) {
+            let part = SweepFile::open(&path)?;
+            let is_in_place = part.runs().start == next && part.runs().end <= runs.end;
+            if let Some(how) = part
+                .identity()
+                .difference(identity)
+                .or((!is_in_place).then(|| "as another shard".to_owned()))
+            {
+                let cause = format!(
+                    "it holds an unfinished sweep that was started {how}; finish that, choose another output, or discard it with --restart"
+                );
+                return Err(Error::file(&self.folder, cause));
+            }
+            next = part.runs().end;
+        }
+        Ok(next)
+    }
+
+    fn save(&self, identity: &Identity, first: usize, points: &[Point]) -> Result<()> {
+        let output = Output::new(self.path(first, "h5"))?;
+        let mut writer = SweepWriter::create(&output, identity, first..first + points.len())?;
+        points.iter().try_for_each(|point| writer.push(point))?;
+        writer.finish().map(drop)
     }
 }
 

@@ -65,7 +65,7 @@ fn the_default_recipe_says_what_it_found_and_is_scored_beside_its_baselines() {
         shell.command("train log.h5 --effort 0.02 --out model.c2r").output().unwrap().stdout;
     let printed = String::from_utf8(printed).unwrap();
     assert!(
-        ["wall frame: 1 wave", "cannot tell that from 3 waves", "--waves", "hidden sensors"]
+        ["wall frame: 1 wave", "smaller angles from 3 waves", "--waves", "hidden sensors"]
             .iter()
             .all(|part| printed.contains(part)),
         "{printed}"
@@ -92,7 +92,8 @@ fn the_default_recipe_says_what_it_found_and_is_scored_beside_its_baselines() {
 #[test]
 fn bad_input_gets_one_line_that_names_the_cause() {
     let shell = Shell::new();
-    let rows = |count: usize| (0..count).map(|row| format!("{row}.5,2,3,1\n")).collect::<String>();
+    let rows =
+        |count: usize| (0..count).map(|row| format!("{}.5,2,3,1\n", row % 7)).collect::<String>();
     for (name, text) in [
         ("short.csv", rows(9)),
         ("log.csv", rows(40)),
@@ -129,4 +130,35 @@ fn bad_input_gets_one_line_that_names_the_cause() {
     let mut blind = shell.command("simulate --device gpu --out x.h5");
     blind.env("WGPU_BACKEND", "gl");
     shell.assert_fails(blind, "no GPU adapter");
+}
+
+#[test]
+fn a_killed_training_resumes_to_the_same_model() {
+    let shell = Shell::new();
+    shell.json("simulate --set save_from=160 --set frames=199 --out run.h5");
+    shell.json("sample run.h5 --angles 0,50,130,215,280 --out log.h5");
+    for (recipe, first_stage) in
+        [("--recipe paper --effort 0.2", "GAN:"), ("--effort 0.1", "kriging:")]
+    {
+        shell.json(&format!("train log.h5 {recipe} --out whole.c2r"));
+        let line = format!("train log.h5 {recipe} --out broken.c2r");
+        let mut child = shell.command(&line).stderr(std::process::Stdio::piped()).spawn().unwrap();
+        let said = std::io::BufRead::lines(std::io::BufReader::new(child.stderr.take().unwrap()));
+        assert!(said.map_while(Result::ok).any(|line| line.contains(first_stage)));
+        while !shell.path("broken.c2r.parts/part-00000000.stage").exists() {
+            std::thread::yield_now();
+        }
+        child.kill().and_then(|()| child.wait()).unwrap();
+        assert!(!shell.path("broken.c2r").exists());
+
+        shell.assert_refuses(&format!("{line} --seed 1"), "--restart");
+        let resumed = shell.command(&line).output().unwrap();
+        assert!(String::from_utf8_lossy(&resumed.stderr).contains("resuming after"));
+        assert!(
+            std::fs::read(shell.path("broken.c2r")).unwrap()
+                == std::fs::read(shell.path("whole.c2r")).unwrap()
+        );
+        assert!(!shell.path("broken.c2r.parts").exists());
+        std::fs::remove_file(shell.path("broken.c2r")).unwrap();
+    }
 }

@@ -39,49 +39,6 @@ fn a_source_heats_the_gas_at_its_rate_on_every_device() {
     }
 }
 
-/// f32 starts 1e-7 from f64, and fronts amplify that over some thousands of steps.
-#[test]
-fn every_kind_of_term_agrees_with_the_reference_in_both_drivers() {
-    let lf = equation(
-        Problem::Lf,
-        &[
-            ("1", 0.02),
-            ("du", -0.3),
-            ("du*lf", 0.02),
-            ("lf*lf_x", 0.02),
-            ("du_xx", 0.01),
-            ("lf_xxx", 1e-5),
-        ],
-    );
-    let hf = equation(
-        Problem::Hf,
-        &[
-            ("lf", 0.05),
-            ("hf", -0.5),
-            ("lf^2*hf", -0.02),
-            ("hf_x", 0.3),
-            ("hf_xxxx", -1e-6),
-            ("u^5", -1e-5),
-        ],
-    );
-    let start = settled(Params { s: 0.06, ..Params::default() }, 1.0);
-    for cells in [17, 100, 192, 193, 223, 450] {
-        let params = Params { cells, dt: Some(0.001), hf_factor: 0.7, ..start.params.clone() };
-        let case = Case { params, ..start.clone() }.corrected(&[hf.clone(), lf.clone()]).unwrap();
-        let [reference, others @ ..] =
-            solvers().map(|(name, mut solver)| (name, solver.simulate(case.clone()).unwrap()));
-        let tracked = |run: &Run| run.tracked.clone().unwrap().into_flattened();
-        assert!(tracked(&reference.1).iter().any(|value| value.abs() > 0.02));
-        for (name, run) in others {
-            assert!(
-                relative_error(last_temperatures(&run), last_temperatures(&reference.1)) < 1e-4,
-                "{name}, {cells}"
-            );
-            assert!(relative_error(tracked(&run), tracked(&reference.1)) < 1e-4, "{name}, {cells}");
-        }
-    }
-}
-
 #[test]
 fn the_step_shortens_for_stiff_terms_on_every_device() {
     let start = settled(Params::default(), 1.0);

@@ -5,6 +5,7 @@ mod analysis;
 #[cfg(feature = "learn")]
 mod cli;
 mod corrections;
+mod devices;
 mod discovery;
 #[path = "../common/engines.rs"]
 #[cfg_attr(not(feature = "learn"), allow(dead_code))]

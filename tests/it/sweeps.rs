@@ -223,7 +223,7 @@ fn it_resumes_after_an_interrupt_or_a_kill() {
         let mut child =
             command.env("RAYON_NUM_THREADS", "1").stderr(Stdio::null()).spawn().unwrap();
         let started = Instant::now();
-        while !shell.path("out.h5.parts/runs-00000000.h5").exists() {
+        while !shell.path("out.h5.parts/part-00000000.h5").exists() {
             assert!(started.elapsed() < Duration::from_secs(120), "no checkpoint appeared");
             std::thread::sleep(Duration::from_millis(2));
         }

@@ -20,7 +20,7 @@ use crate::device::{Download, Gpu, Shader};
 use crate::error::{Error, Result};
 
 /// WebGPU guarantees 256 lanes and 16 KiB. A lane takes 80 bytes, and the clock a few more.
-const MAX_LANES: usize = 192;
+pub(super) const MAX_LANES: usize = 192;
 /// Enough runs to fill the largest GPUs.
 const MAX_RUNS: usize = 8192;
 const STATE_BYTES: usize = size_of::<[f32; 4]>();

@@ -7,7 +7,7 @@ use ndarray::{Array2, ArrayView2, s};
 use rand::prelude::*;
 
 use super::networks::Shred;
-use super::stages::Trainer;
+use super::trainer::Trainer;
 use crate::device::Device;
 use crate::error::Result;
 use crate::ops::{Matrix, burn_device, download, upload};
@@ -35,6 +35,7 @@ impl Baseline {
         let mut trainer = Trainer {
             rng: StdRng::seed_from_u64(seed),
             device: burn_device(device)?,
+            batch: super::Options::default().batch,
             progress: &mut |_| (),
         };
         let (sensors, cells) = (readings.ncols(), lessons[0].1.ncols());

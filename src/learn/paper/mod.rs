@@ -5,24 +5,26 @@
 
 mod baselines;
 mod networks;
-mod stages;
 #[cfg(test)]
 mod tests;
+mod trainer;
 mod windows;
 
+use burn::module::Module;
 use ndarray::{Array2, ArrayView2, Axis, s};
 use rand::prelude::*;
 
 pub(crate) use self::baselines::Baseline;
 use self::networks::{HfNetwork, LfNetwork, Networks, Shred};
-use self::stages::{HfLesson, HfSchedule, Trainer};
+use self::trainer::{HfLesson, HfSchedule, Trainer};
 use self::windows::{LAGS, Windows};
 use super::layers::Builder;
 use super::limits::Limits;
 use super::model::{Block, Description, Recipe};
 use super::scaling::Scaling;
-use super::{Model, Progress, Request, Weights};
-use crate::device::Device;
+use super::stages::generator;
+use super::{Model, Progress, Request, Stages, Weights};
+use crate::device::{Device, Workload};
 use crate::error::{Result, ensure};
 use crate::ops::{burn_device, download, upload};
 use crate::ring::{Angles, Field, Sensors};
@@ -45,11 +47,29 @@ pub struct Options {
     pub epochs: [usize; 4],
     /// λ, the weight of the spectral regulariser. Fine-tuning uses a tenth of it.
     pub sparsity: f64,
+    /// The windows in a step.
+    pub batch: usize,
 }
 
 impl Default for Options {
     fn default() -> Self {
-        Self { seed: 0, epochs: [300, 400, 500, 200], sparsity: 0.1 }
+        Self { seed: 0, epochs: [300, 400, 500, 200], sparsity: 0.1, batch: 32 }
+    }
+}
+
+impl Options {
+    /// About what training costs, for a choice of device.
+    pub fn workload(&self, sensors: &Sensors, cells: usize) -> Workload {
+        /// A core's multiplications a second, and a step's dispatches in the largest stage.
+        const PACE: (f64, f64) = (3e10, 200.0);
+        let windows = sensors.rows().clamp(1, MAX_WINDOWS) as f64;
+        let epochs = (self.epochs[0] / 2 + self.epochs[2] + self.epochs[3]) as f64;
+        let products = 3 * (LAGS * 128 * (6 * sensors.angles().count() + 128) + 320 * cells);
+        Workload {
+            core_seconds: epochs * windows * products as f64 / PACE.0,
+            most_cores: 2,
+            dispatches: epochs * (windows / self.batch.max(1) as f64).ceil() * PACE.1,
+        }
     }
 }
 
@@ -75,6 +95,7 @@ pub(super) struct Fit {
     cutoff: usize,
     epochs: [usize; 4],
     sparsity: f64,
+    batch: usize,
     pub report: Report,
 }
 
@@ -86,6 +107,17 @@ pub fn train(
     device: &Device,
     progress: &mut dyn FnMut(Progress),
 ) -> Result<(Model, Report)> {
+    train_in_stages(sensors, prior, options, device, Stages::new(&mut (), progress))
+}
+
+pub(crate) fn train_in_stages(
+    sensors: &Sensors,
+    prior: &Field,
+    options: &Options,
+    device: &Device,
+    stages: Stages,
+) -> Result<(Model, Report)> {
+    ensure!(options.batch > 0, "a batch needs at least one window");
     let (angles, cells) = (sensors.angles(), prior.cells());
     LIMITS.check(angles, cells)?;
     ensure!(
@@ -106,30 +138,28 @@ pub fn train(
         cutoff: angles.count() / 2,
         epochs: options.epochs,
         sparsity: options.sparsity,
+        batch: options.batch,
     };
-    let mut curves = Vec::new();
-    let mut trainer = Trainer {
-        rng: StdRng::seed_from_u64(options.seed),
-        device: burn_device(device)?,
-        progress: &mut |round| progress(round.record(&mut curves)),
-    };
-    let ends = choose_ends(LAGS - 1..sensors.rows(), &mut trainer.rng);
+    let burn = burn_device(device)?;
+    let mut rng = generator(options.seed, 0);
+    let ends = choose_ends(LAGS - 1..sensors.rows(), &mut rng);
     let windows = Windows::new(fit.scaling.scale(sensors.readings().view()).view(), &ends);
     let sampling = sampling_matrix(angles, cells);
+    let fresh = Networks::new(&mut Builder { rng: &mut rng, device: &burn }, angles.count(), cells);
+    let mut course = Course { stages, options, device: &burn, rng };
 
     let (lf, prior_rmse) =
-        train_lf(&mut trainer, &prior.regrid(cells, 0.0), sampling.view(), &windows, &fit)?;
-    let lf_at_sensors =
-        download(lf.forward(windows.upload(&trainer.device), fit.cutoff))?.dot(&sampling);
+        course.train_lf(fresh.lf, &prior.regrid(cells, 0.0), sampling.view(), &windows)?;
+    let lf_at_sensors = download(lf.forward(windows.upload(&burn), fit.cutoff))?.dot(&sampling);
     let residuals = &windows.current() - &lf_at_sensors;
     let lesson = HfLesson {
-        embedded: windows.embed_residuals(lf_at_sensors.view()).upload(&trainer.device),
-        residuals: upload(residuals.view(), &trainer.device),
-        sampling: upload(sampling.view(), &trainer.device),
+        embedded: windows.embed_residuals(lf_at_sensors.view()).upload(&burn),
+        residuals: upload(residuals.view(), &burn),
+        sampling: upload(sampling.view(), &burn),
         cutoff: fit.cutoff,
         magnitude_limit: 3.0 * f64::from(residuals.abs().mean().unwrap_or_default()),
     };
-    let hf = train_hf(&mut trainer, &lesson, &fit)?;
+    let hf = course.train_hf(fresh.hf, &lesson)?;
 
     let attention = download(hf.attention(lesson.embedded.clone(), None))?.mean_axis(Axis(0));
     let correction = download(hf.forward(lesson.embedded, None))?;
@@ -142,60 +172,90 @@ pub fn train(
     fit.report = report.clone();
     let weights = Weights::of(&Networks { lf, hf })?;
     device.check()?;
-    let description =
-        Description::new(sensors, cells, options.seed, device, curves, Recipe::Paper(fit));
+    let description = Description::new(
+        sensors,
+        cells,
+        options.seed,
+        device,
+        course.stages.curves,
+        Recipe::Paper(fit),
+    );
     Ok((Model { description, weights }, report))
 }
 
-/// Stages 1 and 2. Also returns SHRED's RMSE on the rows of the prior that it was not shown.
-fn train_lf(
-    trainer: &mut Trainer,
-    prior: &Field,
-    sampling: ArrayView2<f32>,
-    real: &Windows,
-    fit: &Fit,
-) -> Result<(LfNetwork, f64)> {
-    let device = trainer.device.clone();
-    let states = Scaling::min_max(prior.values.view(), "the prior")?.scale(prior.values.view());
-    let readings = states.dot(&sampling);
-    let split = (prior.rows() * 4).div_ceil(5);
-    let [(shown, shown_states), (held_out, held_out_states)] =
-        [LAGS - 1..split, split..prior.rows()].map(|rows| {
-            let ends = choose_ends(rows, &mut trainer.rng);
-            (Windows::new(readings.view(), &ends).upload(&device), states.select(Axis(0), &ends))
-        });
-
-    let fresh = Shred::new(&mut trainer.builder(), sampling.ncols(), prior.cells());
-    let shred = trainer.fit_states(
-        "SHRED",
-        fresh,
-        Shred::forward,
-        &shown,
-        &upload(shown_states.view(), &device),
-        fit.epochs[0],
-    )?;
-    let encode = |windows| shred.encoder.forward(windows, None);
-    let prior_rmse = rms(&(download(shred.decode(encode(held_out)))? - held_out_states));
-    let generator =
-        trainer.fit_gan(&encode(shown), &encode(real.upload(&device)), fit.epochs[1])?;
-    Ok((LfNetwork { shred, generator }, prior_rmse))
+/// The four stages, in order.
+struct Course<'a, 'b> {
+    stages: Stages<'a>,
+    options: &'b Options,
+    device: &'b burn::tensor::Device,
+    rng: StdRng,
 }
 
-/// Stages 3 and 4.
-fn train_hf(trainer: &mut Trainer, lesson: &HfLesson, fit: &Fit) -> Result<HfNetwork> {
-    let [cells, sensors] = lesson.sampling.dims();
-    let [_, _, epochs, fine_epochs] = fit.epochs;
-    let first = HfSchedule { stage: "HF", epochs, warm_up: epochs / 5, sparsity: fit.sparsity };
-    let fine = HfSchedule {
-        stage: "fine-tune",
-        epochs: fine_epochs,
-        warm_up: fine_epochs / 2,
-        sparsity: 0.1 * fit.sparsity,
-    };
-    let fresh = HfNetwork::new(&mut trainer.builder(), sensors, cells);
-    [first, fine]
-        .into_iter()
-        .try_fold(fresh, |network, schedule| trainer.fit_hf(network, lesson, schedule))
+impl Course<'_, '_> {
+    fn stage<M: Module>(
+        &mut self,
+        number: usize,
+        network: M,
+        work: impl FnOnce(&mut Trainer, M) -> Result<M>,
+    ) -> Result<M> {
+        let (rng, device, batch) =
+            (generator(self.options.seed, number), self.device.clone(), self.options.batch);
+        self.stages.train(network, |network, progress| {
+            work(&mut Trainer { rng, device, batch, progress }, network)
+        })
+    }
+
+    /// Stages 1 and 2. Also returns SHRED's RMSE on the rows of the prior that it was not shown.
+    fn train_lf(
+        &mut self,
+        fresh: LfNetwork,
+        prior: &Field,
+        sampling: ArrayView2<f32>,
+        real: &Windows,
+    ) -> Result<(LfNetwork, f64)> {
+        let (device, epochs) = (self.device, self.options.epochs);
+        let states = Scaling::min_max(prior.values.view(), "the prior")?.scale(prior.values.view());
+        let readings = states.dot(&sampling);
+        let split = (prior.rows() * 4).div_ceil(5);
+        let [(shown, shown_states), (held_out, held_out_states)] =
+            [LAGS - 1..split, split..prior.rows()].map(|rows| {
+                let ends = choose_ends(rows, &mut self.rng);
+                (Windows::new(readings.view(), &ends).upload(device), states.select(Axis(0), &ends))
+            });
+        let shred = self.stage(1, fresh.shred, |trainer, shred| {
+            trainer.fit_states(
+                "SHRED",
+                shred,
+                Shred::forward,
+                &shown,
+                &upload(shown_states.view(), device),
+                epochs[0],
+            )
+        })?;
+        let encode = |windows| shred.encoder.forward(windows, None);
+        let prior_rmse = rms(&(download(shred.decode(encode(held_out)))? - held_out_states));
+        let generator = self.stage(2, fresh.generator, |trainer, generator| {
+            trainer.fit_gan(generator, &encode(shown), &encode(real.upload(device)), epochs[1])
+        })?;
+        Ok((LfNetwork { shred, generator }, prior_rmse))
+    }
+
+    /// Stages 3 and 4.
+    fn train_hf(&mut self, fresh: HfNetwork, lesson: &HfLesson) -> Result<HfNetwork> {
+        let Options { epochs: [_, _, epochs, fine_epochs], sparsity, .. } = *self.options;
+        let first = HfSchedule { stage: "HF", epochs, warm_up: epochs / 5, sparsity };
+        let fine = HfSchedule {
+            stage: "fine-tune",
+            epochs: fine_epochs,
+            warm_up: fine_epochs / 2,
+            sparsity: 0.1 * sparsity,
+        };
+        (3..).zip([first, fine]).try_fold(fresh, |network, (number, schedule)| {
+            self.stage(number, network, |trainer, network| {
+                trainer.fit_hf(network, lesson, schedule)
+            })
+        })
+    }
 }
 
 pub(super) fn reconstruct(

@@ -11,7 +11,12 @@ use crate::koch::Solver;
 use crate::learn::koch_prior;
 
 fn trainer(progress: &mut dyn FnMut(Progress)) -> Trainer<'_> {
-    Trainer { rng: StdRng::seed_from_u64(1), device: burn::tensor::Device::flex(), progress }
+    Trainer {
+        rng: StdRng::seed_from_u64(1),
+        device: burn::tensor::Device::flex(),
+        batch: 32,
+        progress,
+    }
 }
 
 /// Three sharp waves that breathe, read by sensors between the cells.
@@ -68,7 +73,9 @@ fn the_gan_brings_shifted_latents_closer_to_their_target() {
     };
     let (simulated, real) = (cloud(0.0), cloud(0.6));
     let [from, to] = [&simulated, &real].map(|latents| upload(latents.view(), &trainer.device));
-    let moved = download(trainer.fit_gan(&from, &to, 400).unwrap().forward(from)).unwrap();
+    let generator = super::networks::Generator::new(&mut trainer.builder());
+    let moved =
+        download(trainer.fit_gan(generator, &from, &to, 400).unwrap().forward(from)).unwrap();
     let distance = |latents: &Array2<f32>| {
         rms(&(latents - &real).mean_axis(Axis(0)).unwrap().insert_axis(Axis(0)))
     };
@@ -84,7 +91,7 @@ fn the_gan_brings_shifted_latents_closer_to_their_target() {
 fn the_sparsity_term_cuts_the_energy_above_the_cutoff() {
     let (_, sensors) = engine(14);
     let share_above_cutoff = |sparsity| {
-        let options = Options { epochs: [30, 5, 150, 0], sparsity, seed: 2 };
+        let options = Options { epochs: [30, 5, 150, 0], sparsity, seed: 2, batch: 32 };
         let (model, _) = train(&sensors, &prior(48), &options, &Device::Cpu, &mut |_| ()).unwrap();
         let spectrum = model.reconstruct(&sensors, &Device::Cpu).unwrap().hf.spectrum();
         let energy = |from: usize| {
@@ -141,4 +148,14 @@ fn a_row_depends_on_its_own_window_alone() {
         &long.slice(s![90 + LAGS..180, ..]) - &short.slice(s![LAGS.., ..]),
     ];
     assert!(gaps.iter().flatten().all(|gap| gap.abs() < 1e-3));
+}
+
+#[test]
+fn a_loss_that_is_not_finite_stops_training() {
+    let options = Options { epochs: [1, 1, 10, 0], sparsity: 1e300, ..Options::default() };
+    let error = train(&engine(9).1, &prior(48), &options, &Device::Cpu, &mut |_| ()).unwrap_err();
+    assert!(
+        matches!(error, crate::Error::Diverged(_)) && error.to_string().contains("the HF loss"),
+        "{error}"
+    );
 }

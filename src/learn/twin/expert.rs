@@ -12,22 +12,20 @@ use super::estimator::Calibration;
 use super::features::Setting;
 use super::lessons::Workshop;
 use super::library::{self, Shape};
-use super::network::{Course, Ensemble};
+use super::network::{Course, Ensemble, ROUNDS};
 use super::plan::Syllabus;
 use super::profile::Profile;
 use super::validation::{self, Validation};
-use super::{Family, Options, Report};
+use super::{Family, Findings, Options, Report};
 use crate::error::{Result, ensure};
 use crate::kriging::{self, GainCache, Process, TrainingLog};
-use crate::learn::Progress;
+use crate::learn::layers::Builder;
 use crate::learn::scaling::Scaling;
+use crate::learn::{Progress, Stages, Weights};
 use crate::ring::Angles;
 
 /// A sensor with readings in less than this share of the rows counts as dead in training.
 const LEAST_UPTIME: f64 = 0.2;
-/// Rounds of the networks' training.
-const ROUNDS: f64 = 100.0;
-
 /// What is known of one mode, beside its [`Report`] and its networks.
 #[derive(Clone, Debug, PartialEq, serde::Serialize, serde::Deserialize)]
 pub(super) struct Expert {
@@ -50,21 +48,46 @@ pub(super) struct School<'a> {
 }
 
 impl School<'_> {
+    /// Takes two stages: kriging, and the networks.
     pub(super) fn teach(
         &self,
         Syllabus { rows, hints }: Syllabus,
+        mut rng: StdRng,
+        stages: &mut Stages,
+    ) -> Result<(Expert, Report, Ensemble)> {
+        let (log, scaling) = self.scaled_log(rows.clone())?;
+        let ((found, mut findings, terms), _): ((Process, Findings, Vec<usize>), _) =
+            stages.next(|progress| {
+                progress(Progress { stage: "kriging", done: 0, total: 1, loss: None });
+                let (found, findings) = kriging::fit(&log, self.options.cells, hints);
+                progress(Progress { stage: "kriging", done: 1, total: 1, loss: None });
+                let terms = findings.families.iter().map(|family| family.term).collect();
+                Ok(((found, findings, terms), Weights::default()))
+            })?;
+        findings.families.iter_mut().zip(terms).for_each(|(family, term)| family.term = term);
+        let ((expert, report), weights) = stages.next(|progress| {
+            self.train_networks((log, scaling), (found, findings), rows, &mut rng, progress)
+        })?;
+        Ok((
+            expert,
+            report,
+            weights
+                .load_into(Ensemble::new(&mut Builder { rng: &mut rng, device: &self.device }))?,
+        ))
+    }
+
+    fn train_networks(
+        &self,
+        (log, scaling): (TrainingLog, Scaling),
+        (found, findings): (Process, Findings),
+        rows: Range<usize>,
         rng: &mut StdRng,
         progress: &mut dyn FnMut(Progress),
-    ) -> Result<(Expert, Report, Ensemble)> {
+    ) -> Result<((Expert, Report), Weights)> {
         let (cells, effort) = (self.options.cells, self.options.effort);
-        let (log, scaling) = self.scaled_log(rows.clone())?;
         let mut stage = |stage, done, total, loss| progress(Progress { stage, done, total, loss });
-
-        stage("kriging", 0, 1, None);
-        let (found, findings) = kriging::fit(&log, cells, hints);
         let process = found.hedged(&findings);
         let setting = Arc::new(Setting::new(&process, &findings, self.angles, cells));
-        stage("kriging", 1, 1, None);
 
         stage("twins", 0, 1, None);
         let thinned = validation::folds(&log);
@@ -140,7 +163,7 @@ impl School<'_> {
             blend: calibration.blend,
             other_modes: Vec::new(),
         };
-        Ok((Expert { scaling, process, stuck_at, calibration }, report, ensemble))
+        Ok(((Expert { scaling, process, stuck_at, calibration }, report), Weights::of(&ensemble)?))
     }
 
     /// Finds the dead sensors, and scales the others' readings.

@@ -23,8 +23,6 @@ mod validation;
 
 use std::ops::Range;
 
-use rand::prelude::*;
-
 pub use self::estimator::Blend;
 use self::expert::{Expert, School};
 pub use self::library::PriorMatch;
@@ -33,9 +31,10 @@ pub use self::stream::{MAX_LOOK_AHEAD, Row, Stream};
 pub use self::validation::HiddenErrors;
 use super::limits::Limits;
 use super::model::{Description, Recipe};
-use super::{Model, Progress, Weights};
+use super::stages::generator;
+use super::{Model, Progress, Stages, Weights};
 use crate::analysis::{self, Hints};
-use crate::device::Device;
+use crate::device::{Device, Workload};
 use crate::error::{Result, ensure};
 use crate::gauges::{Calibration, Conditioning};
 use crate::koch::Quantity;
@@ -79,6 +78,13 @@ impl Default for Options {
             calibration: Calibration::default(),
             effort: 1.0,
         }
+    }
+}
+
+impl Options {
+    /// About what training one mode costs, for a choice of device.
+    pub fn workload(&self) -> Workload {
+        network::workload(self.cells, self.effort)
     }
 }
 
@@ -126,6 +132,15 @@ pub fn train(
     device: &Device,
     progress: &mut dyn FnMut(Progress),
 ) -> Result<(Model, Report)> {
+    train_in_stages(sensors, options, device, Stages::new(&mut (), progress))
+}
+
+pub(crate) fn train_in_stages(
+    sensors: &Sensors,
+    options: &Options,
+    device: &Device,
+    mut stages: Stages,
+) -> Result<(Model, Report)> {
     let (angles, cells) = (sensors.angles(), options.cells);
     LIMITS.check(angles, cells)?;
     ensure!(
@@ -168,20 +183,25 @@ pub fn train(
             .map_or_else(|| library::koch_shapes(options.quantity), library::shapes_of)?,
         device: burn_device(device)?,
     };
-    let (mut rng, mut curves) = (StdRng::seed_from_u64(options.seed), Vec::new());
-    let taught = plan::syllabi(analysis.as_ref(), readings.view(), options.hints).into_iter().map(
-        |syllabus| {
-            school.teach(syllabus, &mut rng, &mut |round| progress(round.record(&mut curves)))
-        },
-    );
+    let syllabi = plan::syllabi(analysis.as_ref(), readings.view(), options.hints);
+    let taught = syllabi
+        .into_iter()
+        .enumerate()
+        .map(|(mode, syllabus)| school.teach(syllabus, generator(options.seed, mode), &mut stages));
     let (experts, mut reports, modes): (_, Vec<_>, _) = taught.collect::<Result<_>>()?;
     let weights = Weights::of(&Networks { modes })?;
     device.check()?;
 
     let report = Report { other_modes: reports.split_off(1), ..reports.remove(0) };
     let fit = Fit { conditioning, experts, effort: options.effort, report: report.clone() };
-    let description =
-        Description::new(sensors, cells, options.seed, device, curves, Recipe::Twin(Box::new(fit)));
+    let description = Description::new(
+        sensors,
+        cells,
+        options.seed,
+        device,
+        stages.curves,
+        Recipe::Twin(Box::new(fit)),
+    );
     Ok((Model { description, weights }, report))
 }
 

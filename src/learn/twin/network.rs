@@ -10,6 +10,7 @@ use rayon::prelude::*;
 
 use super::features::{CHANNELS, KRIGED, KRIGED_WAVES};
 use super::lessons::Examples;
+use crate::device::Workload;
 use crate::error::{Error, Result};
 use crate::learn::layers::Builder;
 use crate::learn::optimiser::Optimiser;
@@ -31,6 +32,20 @@ const BATCH_CELLS: usize = 1600;
 const PEAK_RATE: f64 = 4e-3;
 /// The host reads the loss back once in this many steps.
 const ROUND: usize = 100;
+
+/// Rounds of training, at an effort of 1.
+pub(super) const ROUNDS: f64 = 100.0;
+
+pub(super) fn workload(cells: usize, effort: f64) -> Workload {
+    /// A core's seconds for one cell of a batch, and a step's dispatches.
+    const PACE: (f64, f64) = (7e-7, 100.0);
+    let steps = effort * ROUNDS * (ROUND * MEMBERS) as f64;
+    Workload {
+        core_seconds: steps * BATCH_CELLS.max(4 * cells) as f64 * PACE.0,
+        most_cores: MEMBERS,
+        dispatches: steps * PACE.1,
+    }
+}
 
 /// Circular convolutions over the ring, and the paper's warp to move kriging's fronts.
 #[derive(Module, Debug)]

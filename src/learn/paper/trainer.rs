@@ -12,7 +12,6 @@ use crate::learn::layers::Builder;
 use crate::learn::optimiser::Optimiser;
 use crate::ops::{self, AdamStep, Matrix};
 
-const BATCH: usize = 32;
 /// Epochs without a better sensor loss, after which the HF learning rate is halved.
 const PATIENCE: usize = 50;
 
@@ -20,6 +19,7 @@ const PATIENCE: usize = 50;
 pub(super) struct Trainer<'a> {
     pub rng: StdRng,
     pub device: Device,
+    pub batch: usize,
     pub progress: &'a mut dyn FnMut(Progress),
 }
 
@@ -64,7 +64,7 @@ impl Trainer<'_> {
         let batch = |chunk: &[i32]| {
             Tensor::from_data(TensorData::new(chunk.to_vec(), [chunk.len()]), &self.device)
         };
-        order[..used].chunks(BATCH).map(batch).collect()
+        order[..used].chunks(self.batch).map(batch).collect()
     }
 
     /// Reads back the epoch's mean loss: the only time in an epoch that the host waits.
@@ -119,13 +119,14 @@ impl Trainer<'_> {
     /// Stage 2: learns to move `simulated` latents toward `real` ones (equations 4 and 5).
     pub(super) fn fit_gan(
         &mut self,
+        generator: Generator,
         simulated: &Matrix,
         real: &Matrix,
         epochs: usize,
     ) -> Result<Generator> {
         const STEP: AdamStep = AdamStep { rate: 1e-4, max_norm: None };
         let surprise = |log_odds: Matrix| -log_sigmoid(log_odds).mean();
-        let mut generator = Optimiser::new(Generator::new(&mut self.builder()));
+        let mut generator = Optimiser::new(generator);
         let mut discriminator = Optimiser::new(Discriminator::new(&mut self.builder()));
         let counts = [simulated.dims()[0], real.dims()[0]];
         for epoch in 0..epochs {
