@@ -4,11 +4,10 @@
 //! start. The distributions are PyTorch's defaults, which the paper used.
 
 use burn::module::{Module, Param};
-use burn::nn::Linear;
 use burn::tensor::{Device, Tensor, TensorData};
 use rand::prelude::*;
 
-use crate::ops::{self, Matrix};
+use crate::ops::{self, Activation, Matrix};
 
 /// The share of values dropped between LSTM layers in training.
 const DROPOUT_PER_MILLE: u32 = 100;
@@ -20,29 +19,31 @@ pub(super) struct Builder<'a> {
 }
 
 impl Builder<'_> {
-    /// The sum of `draws` values, each uniform in `±bound`.
-    pub(super) fn uniform<const D: usize>(
+    /// Weights uniform in `±bound`, and with `draws` a last row of biases, each the sum of that many such values.
+    pub(super) fn layer(
         &mut self,
-        shape: [usize; D],
+        [inputs, outputs]: [usize; 2],
         bound: f32,
-        draws: usize,
-    ) -> Param<Tensor<D>> {
-        let mut draw =
-            || (0..draws).map(|_| bound * self.rng.random_range(-1.0..1.0f32)).sum::<f32>();
-        let values = (0..shape.iter().product()).map(|_| draw()).collect();
-        Param::from_tensor(Tensor::from_data(TensorData::new(values, shape), self.device))
-    }
-
-    pub(super) fn linear(&mut self, inputs: usize, outputs: usize) -> Linear {
-        let bound = (inputs as f32).sqrt().recip();
-        Linear {
-            weight: self.uniform([inputs, outputs], bound, 1),
-            bias: Some(self.uniform([outputs], bound, 1)),
-        }
+        draws: Option<usize>,
+    ) -> Param<Matrix> {
+        let mut draw = |index: usize| {
+            let draws = if index < inputs * outputs { 1 } else { draws.unwrap_or(0) };
+            (0..draws).map(|_| bound * self.rng.random_range(-1.0..1.0f32)).sum::<f32>()
+        };
+        let rows = inputs + usize::from(draws.is_some());
+        let values = (0..rows * outputs).map(&mut draw).collect();
+        Param::from_tensor(Tensor::from_data(TensorData::new(values, [rows, outputs]), self.device))
     }
 
     pub(super) fn mlp(&mut self, widths: &[usize]) -> Mlp {
-        Mlp { layers: widths.windows(2).map(|pair| self.linear(pair[0], pair[1])).collect() }
+        Mlp {
+            layers: widths
+                .windows(2)
+                .map(|pair| {
+                    self.layer([pair[0], pair[1]], (pair[0] as f32).sqrt().recip(), Some(1))
+                })
+                .collect(),
+        }
     }
 
     /// An MLP whose output starts near zero, for a correction to something already good.
@@ -51,8 +52,7 @@ impl Builder<'_> {
             panic!("an MLP has inputs and outputs")
         };
         let mut mlp = self.mlp(&widths[..=hidden.len()]);
-        let weight = self.uniform([*inputs, *outputs], 0.1 / (*inputs as f32).sqrt(), 1);
-        mlp.layers.push(Linear { weight, bias: Some(self.uniform([*outputs], 0.0, 0)) });
+        mlp.layers.push(self.layer([*inputs, *outputs], 0.1 / (*inputs as f32).sqrt(), Some(0)));
         mlp
     }
 
@@ -60,11 +60,8 @@ impl Builder<'_> {
         let bound = (hidden as f32).sqrt().recip();
         let mut layer = |inputs| LstmLayer {
             // PyTorch keeps two biases for each gate, and only their sum matters.
-            input: Linear {
-                weight: self.uniform([inputs, 4 * hidden], bound, 1),
-                bias: Some(self.uniform([4 * hidden], bound, 2)),
-            },
-            recurrent: self.uniform([hidden, 4 * hidden], bound, 1),
+            input: self.layer([inputs, 4 * hidden], bound, Some(2)),
+            recurrent: self.layer([hidden, 4 * hidden], bound, None),
         };
         Lstm {
             layers: (0..layers)
@@ -77,19 +74,29 @@ impl Builder<'_> {
 /// Linear layers with an activation between them, and none at the end.
 #[derive(Module, Debug)]
 pub(super) struct Mlp {
-    layers: Vec<Linear>,
+    layers: Vec<Param<Matrix>>,
 }
 
 impl Mlp {
-    pub(super) fn forward(&self, input: Matrix, activation: impl Fn(Matrix) -> Matrix) -> Matrix {
-        let (first, rest) = self.layers.split_first().expect("an MLP has a layer");
-        rest.iter().fold(first.forward(input), |hidden, layer| layer.forward(activation(hidden)))
+    pub(super) fn forward(&self, input: Matrix, activation: Activation) -> Matrix {
+        (0..self.layers.len()).fold(input, |values, index| {
+            self.layer(
+                index,
+                values,
+                if index + 1 < self.layers.len() { activation } else { Activation::Linear },
+            )
+        })
+    }
+
+    pub(super) fn layer(&self, index: usize, values: Matrix, activation: Activation) -> Matrix {
+        let rows = values.dims()[0];
+        ops::dense(values, self.layers[index].val(), rows, activation)
     }
 }
 
 #[derive(Module, Debug)]
 struct LstmLayer {
-    input: Linear,
+    input: Param<Matrix>,
     recurrent: Param<Matrix>,
 }
 
@@ -112,7 +119,11 @@ impl Lstm {
             if let Some(rng) = dropout.as_mut().filter(|_| index > 0) {
                 states = ops::dropout(states, DROPOUT_PER_MILLE, rng);
             }
-            states = ops::lstm(layer.input.forward(states), layer.recurrent.val(), steps);
+            states = ops::lstm(
+                ops::dense(states, layer.input.val(), batch, Activation::Linear),
+                layer.recurrent.val(),
+                steps,
+            );
         }
         let hidden = states.dims()[1];
         states.reshape([steps, batch, hidden])

@@ -5,8 +5,8 @@ use ndarray::Array2;
 use rand::prelude::*;
 
 use super::{
-    AdamState, AdamStep, Matrix, burn_device, dropout, low_pass, lstm, ring_conv, spectral_penalty,
-    warp,
+    Activation, AdamState, AdamStep, Matrix, burn_device, dense, dropout, low_pass, lstm,
+    ring_conv, spectral_penalty, warp,
 };
 use crate::error::Result;
 use crate::number::worst_difference;
@@ -47,7 +47,13 @@ pub(crate) fn errors(device: &crate::device::Device) -> Result<Vec<(String, f64)
         let operands =
             [random([2 * cells, inputs], 1.0, 6), random([5 * inputs + 1, outputs], 0.3, 7)];
         suite.add(format!("convolution, {cells} cells"), operands, |[values, weights]| {
-            ring_conv(values, weights, cells, dilation, true)
+            ring_conv(values, weights, cells, dilation, Activation::Relu)
+        });
+    }
+    for (rows, inputs, outputs) in [(7, 25, 1), (1024, 131, 128)] {
+        let operands = [random([rows, inputs], 1.0, 6), random([inputs + 1, outputs], 0.3, 7)];
+        suite.add(format!("dense layer, {rows} rows"), operands, |[values, weights]| {
+            dense(values, weights, rows, Activation::LeakyRelu)
         });
     }
     // More items than one side of a dispatch can number.

@@ -1,5 +1,7 @@
 //! A dilated convolution around the ring. Twin: `shaders/ops/conv.wgsl`.
 
+use burn::tensor::activation::{leaky_relu, relu};
+use burn::tensor::module::linear;
 use fearless_simd::dispatch;
 
 use super::Matrix;
@@ -11,16 +13,55 @@ use crate::simd::{Lanes, Native, Real, Wide};
 /// The twin keeps sums for this many cells, or weight rows, in registers: twelve vectors.
 const BLOCK: usize = 6;
 
+/// What follows a layer's sums.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Activation {
+    Linear,
+    Relu,
+    /// With a slope of 0.2 below zero.
+    LeakyRelu,
+}
+
+impl Activation {
+    /// The slope below zero, in tenths.
+    fn leak(self) -> usize {
+        [10, 0, 2][self as usize]
+    }
+}
+
+/// A fully connected layer on `[rows, inputs]`, as a convolution with one tap. A GPU sums the weights'
+/// gradient in groups of `group` rows.
+pub(crate) fn dense(
+    values: Matrix,
+    weights: Matrix,
+    group: usize,
+    activation: Activation,
+) -> Matrix {
+    /// With more multiplications than this, burn's tiled product is worth its extra dispatches. A CPU
+    /// has none to save.
+    const LARGE: usize = 1 << 24;
+    let ([rows, inputs], outputs) = (values.dims(), weights.dims()[1]);
+    if !is_on_cpu(&values) && rows * inputs * outputs <= LARGE {
+        return ring_conv(values, weights, group, 1, activation);
+    }
+    let sums = linear(values, weights.clone().narrow(0, 0, inputs), Some(weights.narrow(0, inputs, 1).reshape([outputs])));
+    match activation {
+        Activation::Linear => sums,
+        Activation::Relu => relu(sums),
+        Activation::LeakyRelu => leaky_relu(sums, 0.1 * activation.leak() as f64),
+    }
+}
+
 /// Convolves each ring of `values`, `[ring · cells, inputs]`, and returns `[ring · cells, outputs]`.
 ///
 /// `weights` is `[taps · inputs + 1, outputs]`, tap by tap, with the biases last. The taps are odd in
-/// number and `dilation` cells apart. `rectified` applies a ReLU.
+/// number and `dilation` cells apart.
 pub(crate) fn ring_conv(
     values: Matrix,
     weights: Matrix,
     cells: usize,
     dilation: usize,
-    rectified: bool,
+    activation: Activation,
 ) -> Matrix {
     let ([items, inputs], [weight_rows, outputs]) = (values.dims(), weights.dims());
     let taps = (weight_rows - 1) / inputs;
@@ -28,10 +69,10 @@ pub(crate) fn ring_conv(
         items.is_multiple_of(cells) && taps % 2 == 1 && weight_rows == taps * inputs + 1,
         "mismatched convolution shapes"
     );
-    let conv = Conv { rings: items / cells, cells, inputs, outputs, taps, dilation, rectified };
+    let conv = Conv { rings: items / cells, cells, inputs, outputs, taps, dilation, activation };
     let [results] = conv.launch([&values, &weights]);
 
-    let wants_values = values.is_tracked();
+    let (wants_values, wants_weights) = (values.is_tracked(), weights.is_tracked());
     let [saved_values, saved_weights, saved] =
         [&values, &weights, &results].map(|matrix| matrix.clone().inner());
     with_gradient([values, weights], results, move |grad| {
@@ -39,8 +80,11 @@ pub(crate) fn ring_conv(
             wants_values.then(|| ValuesBackward(conv).launch([&saved, &grad, &saved_weights]));
         // A core sums the rings as it goes. A GPU needs them apart to fill its lanes.
         let shares = if is_on_cpu(&grad) { 1 } else { conv.rings };
-        let [shares] = WeightsBackward { conv, shares }.launch([&saved, &grad, &saved_values]);
-        [values_grad.map(|[grad]| grad), Some(shares.sum_dim(0).reshape([weight_rows, outputs]))]
+        let weights_grad = wants_weights.then(|| {
+            let [parts] = WeightsBackward { conv, shares }.launch([&saved, &grad, &saved_values]);
+            if shares > 1 { parts.sum_dim(0) } else { parts }.reshape([weight_rows, outputs])
+        });
+        [values_grad.map(|[grad]| grad), weights_grad]
     })
 }
 
@@ -52,7 +96,7 @@ struct Conv {
     outputs: usize,
     taps: usize,
     dilation: usize,
-    rectified: bool,
+    activation: Activation,
 }
 
 impl Conv {
@@ -68,7 +112,7 @@ impl Conv {
             ("OUTPUTS", self.outputs),
             ("TAPS", self.taps),
             ("DILATION", self.dilation),
-            ("RECTIFIED", self.rectified.into()),
+            ("LEAK", self.activation.leak()),
         ];
         Dispatch::per_item(include_str!("../../shaders/ops/conv.wgsl"), entry, &sizes, items)
     }
@@ -85,13 +129,18 @@ impl Conv {
         }
     }
 
-    /// The gradient before the ReLU.
+    /// The gradient before the activation.
     #[inline(always)]
     fn sum_grad<T: Real>(self, results: &[T], grad: &[T], sums: &mut Vec<T>) {
+        let leak = T::of(0.1 * self.activation.leak() as f64);
         sums.clear();
-        sums.extend(results.iter().zip(grad).map(|(&result, &grad)| {
-            if result > T::of(0.0) || !self.rectified { grad } else { T::of(0.0) }
-        }));
+        sums.extend(
+            results.iter().zip(grad).map(
+                |(&result, &grad)| {
+                    if result > T::of(0.0) { grad } else { leak * grad }
+                },
+            ),
+        );
     }
 }
 
@@ -137,7 +186,7 @@ fn convolve<V: Lanes>(
         }
         for (cell, sum) in sums.into_iter().enumerate() {
             if let Some(results) = results.get_mut(cell * outputs + first..(cell + 1) * outputs) {
-                if conv.rectified { sum.max(bias.constant(0.0)) } else { sum }.store_some(results);
+                sum.max(sum * (0.1 * conv.activation.leak() as f64)).store_some(results);
             }
         }
     }
@@ -202,7 +251,7 @@ impl Kernel<3, 1> for ValuesBackward {
         }
         let mut sums = Vec::new();
         dispatch!(simd_level(), _simd => self.0.sum_grad(results, grad, &mut sums));
-        Conv { inputs: outputs, outputs: inputs, rectified: false, ..self.0 }
+        Conv { inputs: outputs, outputs: inputs, activation: Activation::Linear, ..self.0 }
             .twin([&sums, &transposed], values_grad);
     }
 }
@@ -272,18 +321,16 @@ fn convolve_backward_weights<T: Real, V: Lanes<Scalar = T>>(
 
 #[cfg(test)]
 mod tests {
-    use burn::tensor::activation::relu;
-
     use super::*;
     use crate::ops::testing::{assert_op_is_right, assert_translates, constant, random};
 
     #[test]
     fn the_convolution_is_right_for_any_sizes_and_wraps_as_often_as_it_must() {
-        for (rings, cells, inputs, outputs, taps, dilation, rectified) in [
-            (2, 100, 18, 32, 5, 3, true),
-            (3, 13, 7, 37, 3, 1, true),
-            (2, 5, 3, 2, 5, 9, false),
-            (1, 7, 32, 3, 1, 1, false),
+        for (rings, cells, inputs, outputs, taps, dilation, activation) in [
+            (2, 100, 18, 32, 5, 3, Activation::Relu),
+            (3, 13, 7, 37, 3, 1, Activation::Relu),
+            (2, 5, 3, 2, 5, 9, Activation::Linear),
+            (1, 7, 32, 3, 1, 1, Activation::Linear),
         ] {
             let composed = |[values, weights]: [Matrix; 2]| {
                 let tap = |tap: usize| {
@@ -299,7 +346,7 @@ mod tests {
                 let ones = constant(&values, [rings * cells, 1], |_, _| 1.0);
                 let sums =
                     Matrix::cat((0..taps).map(tap).chain([ones]).collect(), 1).matmul(weights);
-                if rectified { relu(sums) } else { sums }
+                if activation == Activation::Relu { relu(sums) } else { sums }
             };
             let operands = [
                 random([rings * cells, inputs], 1.0, 1),
@@ -307,7 +354,7 @@ mod tests {
             ];
             assert_op_is_right(
                 operands,
-                |[values, weights]| ring_conv(values, weights, cells, dilation, rectified),
+                |[values, weights]| ring_conv(values, weights, cells, dilation, activation),
                 composed,
             );
         }
@@ -322,7 +369,7 @@ mod tests {
             outputs: 32,
             taps: 5,
             dilation: 3,
-            rectified: true,
+            activation: Activation::Relu,
         };
         assert_translates(&conv);
         assert_translates(&ValuesBackward(conv));

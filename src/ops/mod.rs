@@ -18,7 +18,7 @@ mod warp;
 
 pub(crate) use adam::{AdamState, AdamStep};
 pub(crate) use check::{TOLERANCE, errors};
-pub(crate) use conv::ring_conv;
+pub(crate) use conv::{Activation, dense, ring_conv};
 pub(crate) use dropout::dropout;
 pub(crate) use host::{burn_device, download, upload};
 pub(crate) use lstm::lstm;

@@ -2,7 +2,6 @@
 
 use burn::module::Module;
 use burn::tensor::Tensor;
-use burn::tensor::activation::relu;
 use ndarray::{Array2, ArrayView2, s};
 use rand::prelude::*;
 
@@ -10,7 +9,7 @@ use super::networks::Shred;
 use super::trainer::Trainer;
 use crate::device::Device;
 use crate::error::Result;
-use crate::ops::{Matrix, burn_device, download, upload};
+use crate::ops::{Activation, Matrix, burn_device, download, upload};
 
 const LAGS: usize = 5;
 
@@ -49,7 +48,7 @@ impl Baseline {
                 teach(
                     &mut trainer,
                     network,
-                    |mlp, windows, _| mlp.forward(windows.squeeze_dim(0), relu),
+                    |mlp, windows, _| mlp.forward(windows.squeeze_dim(0), Activation::Relu),
                     1,
                     lessons,
                     readings,

@@ -3,11 +3,12 @@
 use burn::module::{Module, Param};
 use burn::nn::{LayerNorm, LayerNormConfig};
 use burn::tensor::Tensor;
-use burn::tensor::activation::{leaky_relu, relu, softmax, softplus};
+use burn::tensor::activation::{softmax, softplus};
 use rand::rngs::StdRng;
 
 use super::windows::LAGS;
 use crate::learn::layers::{Builder, Lstm, Mlp};
+use crate::ops::Activation::{LeakyRelu, Linear, Relu};
 use crate::ops::{self, Matrix};
 
 const LATENT: usize = 32;
@@ -54,12 +55,8 @@ impl Shred {
     }
 
     pub(super) fn decode(&self, latents: Matrix) -> Matrix {
-        self.decoder.forward(latents, relu)
+        self.decoder.forward(latents, Relu)
     }
-}
-
-fn leaky(values: Matrix) -> Matrix {
-    leaky_relu(values, 0.2)
 }
 
 /// The residual map between latent spaces (equation 3).
@@ -74,7 +71,7 @@ impl Generator {
     }
 
     pub(super) fn forward(&self, latents: Matrix) -> Matrix {
-        latents.clone() + self.correction.forward(latents, leaky)
+        latents.clone() + self.correction.forward(latents, LeakyRelu)
     }
 }
 
@@ -90,7 +87,7 @@ impl Discriminator {
     }
 
     pub(super) fn forward(&self, latents: Matrix) -> Matrix {
-        self.judge.forward(latents, leaky)
+        self.judge.forward(latents, LeakyRelu)
     }
 }
 
@@ -135,7 +132,8 @@ impl HfNetwork {
 
     /// The `[batch, lag]` weights of equation 17.
     pub(super) fn attention(&self, embedded: Tensor<3>, dropout: Option<&mut StdRng>) -> Matrix {
-        softmax(self.attention.forward(self.main.forward(embedded, dropout), Matrix::tanh), 1)
+        let hidden = self.attention.layer(0, self.main.forward(embedded, dropout), Linear).tanh();
+        softmax(self.attention.layer(1, hidden, Linear), 1)
     }
 
     /// Maps `[lag, batch, 3 · sensors]` embedded residuals to `[batch, cells]` corrections.
@@ -146,9 +144,9 @@ impl HfNetwork {
             self.all_lags.forward(embedded, None) * attention.transpose().unsqueeze_dim(2);
         let latents = weighted.sum_dim(0).reshape([batch, LATENT]);
 
-        let base = self.decoder.forward(latents.clone(), relu) * self.gamma.val();
-        let shift = self.shift.forward(latents.clone(), relu).tanh() * MAX_SHIFT as f32;
-        let amplitude = softplus(self.amplitude.forward(latents, relu), 1.0) * 0.5 + 0.5;
+        let base = self.decoder.forward(latents.clone(), Relu) * self.gamma.val();
+        let shift = self.shift.forward(latents.clone(), Relu).tanh() * MAX_SHIFT as f32;
+        let amplitude = softplus(self.amplitude.forward(latents, Relu), 1.0) * 0.5 + 0.5;
         amplitude * ops::warp(base, shift, MAX_SHIFT)
     }
 }

@@ -14,7 +14,7 @@ use crate::device::Workload;
 use crate::error::{Error, Result};
 use crate::learn::layers::Builder;
 use crate::learn::optimiser::Optimiser;
-use crate::ops::{AdamStep, Matrix, download, ring_conv, upload, warp};
+use crate::ops::{Activation, AdamStep, Matrix, download, ring_conv, upload, warp};
 
 const WIDTH: usize = 32;
 const TAPS: usize = 5;
@@ -58,13 +58,16 @@ pub(super) struct Corrector {
 impl Corrector {
     fn new(build: &mut Builder) -> Self {
         let mut layer = |inputs: usize| {
-            build.uniform([TAPS * inputs + 1, WIDTH], (4.0 / (TAPS * inputs) as f32).sqrt(), 1)
+            build.layer([TAPS * inputs, WIDTH], (4.0 / (TAPS * inputs) as f32).sqrt(), Some(1))
         };
         let layers = (0..DILATIONS.len())
             .map(|index| layer(if index == 0 { CHANNELS } else { WIDTH }))
             .collect();
         // It starts as no correction at all.
-        Self { layers, head: build.uniform([WIDTH + 1, OUTPUTS + 1], 0.0, 0) }
+        Self {
+            layers,
+            head: Param::from_tensor(Matrix::zeros([WIDTH + 1, OUTPUTS + 1], build.device)),
+        }
     }
 
     /// Maps `[row · cell, CHANNELS]` to `[OUTPUTS, row · cell]`, with corrections in `unit`s.
@@ -75,9 +78,9 @@ impl Corrector {
             |dilation: usize| if dilation == 1 { 1 } else { (dilation * cells + 50) / 100 }.max(1);
         let layers = self.layers.iter().zip(DILATIONS);
         let hidden = layers.fold(features, |values, (weights, dilation)| {
-            ring_conv(values, weights.val(), cells, spacing(dilation), true)
+            ring_conv(values, weights.val(), cells, spacing(dilation), Activation::Relu)
         });
-        let heads = ring_conv(hidden, self.head.val(), cells, 1, false).transpose();
+        let heads = ring_conv(hidden, self.head.val(), cells, 1, Activation::Linear).transpose();
         // A softsign: as bounded as tanh, and far cheaper.
         let shift = heads.clone().narrow(0, OUTPUTS, 1).reshape([items / cells, cells]);
         let moved =
