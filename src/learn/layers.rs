@@ -4,7 +4,7 @@
 //! start. The distributions are PyTorch's defaults, which the paper used.
 
 use burn::module::{Module, Param};
-use burn::tensor::{Device, Tensor, TensorData};
+use burn::tensor::{Device, Int, Tensor, TensorData};
 use rand::prelude::*;
 
 use crate::ops::{self, Activation, Matrix};
@@ -94,6 +94,34 @@ impl Mlp {
     }
 }
 
+/// A batch of sequences, which may share rows.
+pub(super) struct Sequences {
+    /// `[row, input]`.
+    pub rows: Matrix,
+    /// The row of each sequence at each step, step by step.
+    pub places: Tensor<1, Int>,
+    /// `[sequence, input]`: taken from the first inputs of each of a sequence's rows.
+    pub offsets: Option<Matrix>,
+    pub steps: usize,
+}
+
+impl Sequences {
+    /// In training, the rows are a multiple of this.
+    pub(super) const GROUP: usize = 64;
+
+    /// An LSTM's input layer at every step, as `[steps · batch, gates]`.
+    fn drive(&self, weights: Matrix) -> Matrix {
+        let rows = self.rows.dims()[0];
+        let group = if rows.is_multiple_of(Self::GROUP) { Self::GROUP } else { rows };
+        let drive = ops::dense(self.rows.clone(), weights.clone(), group, Activation::Linear)
+            .select(0, self.places.clone());
+        let Some(offsets) = self.offsets.clone() else { return drive };
+        let ([batch, inputs], gates) = (offsets.dims(), weights.dims()[1]);
+        let shift = offsets.matmul(weights.narrow(0, 0, inputs)).reshape([1, batch * gates]);
+        (drive.reshape([self.steps, batch * gates]) - shift).reshape([self.steps * batch, gates])
+    }
+}
+
 #[derive(Module, Debug)]
 struct LstmLayer {
     input: Param<Matrix>,
@@ -107,16 +135,18 @@ pub(super) struct Lstm {
 }
 
 impl Lstm {
-    /// Maps `[steps, batch, inputs]` to `[steps, batch, hidden]`. A generator turns dropout on.
+    /// The states, as `[steps, batch, hidden]`. A generator turns dropout on.
     pub(super) fn forward(
         &self,
-        sequences: Tensor<3>,
+        sequences: &Sequences,
         mut dropout: Option<&mut StdRng>,
     ) -> Tensor<3> {
-        let [steps, batch, inputs] = sequences.dims();
-        let mut states = sequences.reshape([steps * batch, inputs]);
-        for (index, layer) in self.layers.iter().enumerate() {
-            if let Some(rng) = dropout.as_mut().filter(|_| index > 0) {
+        let (steps, batch) = (sequences.steps, sequences.places.dims()[0] / sequences.steps);
+        let (first, rest) = self.layers.split_first().expect("an LSTM has a layer");
+        let mut states =
+            ops::lstm(sequences.drive(first.input.val()), first.recurrent.val(), steps);
+        for layer in rest {
+            if let Some(rng) = dropout.as_mut() {
                 states = ops::dropout(states, DROPOUT_PER_MILLE, rng);
             }
             states = ops::lstm(
@@ -130,7 +160,7 @@ impl Lstm {
     }
 
     /// The last step of [`Self::forward`], as `[batch, hidden]`.
-    pub(super) fn last(&self, sequences: Tensor<3>, dropout: Option<&mut StdRng>) -> Matrix {
+    pub(super) fn last(&self, sequences: &Sequences, dropout: Option<&mut StdRng>) -> Matrix {
         let states = self.forward(sequences, dropout);
         let [steps, batch, hidden] = states.dims();
         states.narrow(0, steps - 1, 1).reshape([batch, hidden])

@@ -44,7 +44,11 @@ pub(crate) fn dense(
     if !is_on_cpu(&values) && rows * inputs * outputs <= LARGE {
         return ring_conv(values, weights, group, 1, activation);
     }
-    let sums = linear(values, weights.clone().narrow(0, 0, inputs), Some(weights.narrow(0, inputs, 1).reshape([outputs])));
+    let sums = linear(
+        values,
+        weights.clone().narrow(0, 0, inputs),
+        Some(weights.narrow(0, inputs, 1).reshape([outputs])),
+    );
     match activation {
         Activation::Linear => sums,
         Activation::Relu => relu(sums),

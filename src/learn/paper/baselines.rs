@@ -1,14 +1,15 @@
 //! The supervised networks of the paper's appendix F. Unlike a recipe, they are shown whole fields.
 
 use burn::module::Module;
-use burn::tensor::Tensor;
 use ndarray::{Array2, ArrayView2, s};
 use rand::prelude::*;
 
 use super::networks::Shred;
 use super::trainer::Trainer;
+use super::windows::Windows;
 use crate::device::Device;
 use crate::error::Result;
+use crate::learn::layers::Sequences;
 use crate::ops::{Activation, Matrix, burn_device, download, upload};
 
 const LAGS: usize = 5;
@@ -48,7 +49,12 @@ impl Baseline {
                 teach(
                     &mut trainer,
                     network,
-                    |mlp, windows, _| mlp.forward(windows.squeeze_dim(0), Activation::Relu),
+                    |mlp, windows, _| {
+                        mlp.forward(
+                            windows.rows.clone().select(0, windows.places.clone()),
+                            Activation::Relu,
+                        )
+                    },
                     1,
                     lessons,
                     readings,
@@ -61,7 +67,7 @@ impl Baseline {
 fn teach<M: Module>(
     trainer: &mut Trainer,
     mut network: M,
-    forward: impl Fn(&M, Tensor<3>, Option<&mut StdRng>) -> Matrix,
+    forward: impl Fn(&M, &Sequences, Option<&mut StdRng>) -> Matrix,
     lags: usize,
     lessons: &[Lesson],
     readings: ArrayView2<f64>,
@@ -70,14 +76,9 @@ fn teach<M: Module>(
     let narrow = |values: ArrayView2<f64>| values.mapv(|value| value as f32);
     // Rows before the first are zeros, as in the paper.
     let windows = |readings: ArrayView2<f64>| {
-        let (rows, sensors) = readings.dim();
-        let mut stacked = Array2::zeros((lags * rows, sensors));
-        for (lag, back) in (0..lags).rev().enumerate() {
-            stacked
-                .slice_mut(s![lag * rows + back..(lag + 1) * rows, ..])
-                .assign(&narrow(readings.slice(s![..rows - back, ..])));
-        }
-        upload(stacked.view(), &device).reshape([lags, rows, sensors])
+        let mut padded = Array2::zeros((readings.nrows() + 1, readings.ncols()));
+        padded.slice_mut(s![1.., ..]).assign(&narrow(readings));
+        Windows::new(padded.view(), &Vec::from_iter(1..padded.nrows()), lags).upload(&device)
     };
     for &(readings, rings, epochs) in lessons {
         network = trainer.fit_states(
@@ -89,5 +90,5 @@ fn teach<M: Module>(
             epochs,
         )?;
     }
-    Ok(download(forward(&network, windows(readings), None))?.mapv(f64::from))
+    Ok(download(forward(&network, &windows(readings).all(), None))?.mapv(f64::from))
 }

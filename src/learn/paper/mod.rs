@@ -13,11 +13,12 @@ mod windows;
 use burn::module::Module;
 use ndarray::{Array2, ArrayView2, Axis, s};
 use rand::prelude::*;
+use rayon::prelude::*;
 
 pub(crate) use self::baselines::Baseline;
 use self::networks::{HfNetwork, LfNetwork, Networks, Shred};
 use self::trainer::{HfLesson, HfSchedule, Trainer};
-use self::windows::{LAGS, Windows};
+use self::windows::{LAGS, Resident, Windows};
 use super::layers::Builder;
 use super::limits::Limits;
 use super::model::{Block, Description, Recipe};
@@ -35,8 +36,8 @@ const MIN_ROWS: usize = LAGS + 7;
 const MAX_WINDOWS: usize = 1024;
 /// With these, the windows fit the 128 MiB that WebGPU guarantees for one buffer.
 const LIMITS: Limits = Limits { recipe: "paper", cells: 4..=4096, sensors: 400 };
-/// Rows that inference takes at a time.
-const BLOCK_ROWS: usize = 128;
+/// Rows that inference takes at a time: what fits a core's cache, and what fills a GPU.
+const BLOCK_ROWS: (usize, usize) = (32, 1024);
 
 /// How to train. The defaults are the paper's.
 #[derive(Clone, Debug, PartialEq)]
@@ -143,17 +144,18 @@ pub(crate) fn train_in_stages(
     let burn = burn_device(device)?;
     let mut rng = generator(options.seed, 0);
     let ends = choose_ends(LAGS - 1..sensors.rows(), &mut rng);
-    let windows = Windows::new(fit.scaling.scale(sensors.readings().view()).view(), &ends);
+    let windows = Windows::new(fit.scaling.scale(sensors.readings().view()).view(), &ends, LAGS);
     let sampling = sampling_matrix(angles, cells);
     let fresh = Networks::new(&mut Builder { rng: &mut rng, device: &burn }, angles.count(), cells);
     let mut course = Course { stages, options, device: &burn, rng };
 
     let (lf, prior_rmse) =
         course.train_lf(fresh.lf, &prior.regrid(cells, 0.0), sampling.view(), &windows)?;
-    let lf_at_sensors = download(lf.forward(windows.upload(&burn), fit.cutoff))?.dot(&sampling);
+    let lf_at_sensors =
+        download(lf.forward(&windows.upload(&burn).all(), fit.cutoff))?.dot(&sampling);
     let residuals = &windows.current() - &lf_at_sensors;
     let lesson = HfLesson {
-        embedded: windows.embed_residuals(lf_at_sensors.view()).upload(&burn),
+        embedded: windows.embed_residuals(lf_at_sensors).upload(&burn),
         residuals: upload(residuals.view(), &burn),
         sampling: upload(sampling.view(), &burn),
         cutoff: fit.cutoff,
@@ -161,8 +163,8 @@ pub(crate) fn train_in_stages(
     };
     let hf = course.train_hf(fresh.hf, &lesson)?;
 
-    let attention = download(hf.attention(lesson.embedded.clone(), None))?.mean_axis(Axis(0));
-    let correction = download(hf.forward(lesson.embedded, None))?;
+    let attention = download(hf.attention(&lesson.embedded.all(), None))?.mean_axis(Axis(0));
+    let correction = download(hf.forward(&lesson.embedded.all(), None))?;
     let report = Report {
         prior_rmse,
         sensor_rmse: fit.scaling.span * rms(&(correction.dot(&sampling) - residuals)),
@@ -220,7 +222,10 @@ impl Course<'_, '_> {
         let [(shown, shown_states), (held_out, held_out_states)] =
             [LAGS - 1..split, split..prior.rows()].map(|rows| {
                 let ends = choose_ends(rows, &mut self.rng);
-                (Windows::new(readings.view(), &ends).upload(device), states.select(Axis(0), &ends))
+                (
+                    Windows::new(readings.view(), &ends, LAGS).upload(device),
+                    states.select(Axis(0), &ends),
+                )
             });
         let shred = self.stage(1, fresh.shred, |trainer, shred| {
             trainer.fit_states(
@@ -232,7 +237,7 @@ impl Course<'_, '_> {
                 epochs[0],
             )
         })?;
-        let encode = |windows| shred.encoder.forward(windows, None);
+        let encode = |windows: Resident| shred.encoder.forward(&windows.all(), None);
         let prior_rmse = rms(&(download(shred.decode(encode(held_out)))? - held_out_states));
         let generator = self.stage(2, fresh.generator, |trainer, generator| {
             trainer.fit_gan(generator, &encode(shown), &encode(real.upload(device)), epochs[1])
@@ -277,24 +282,37 @@ pub(super) fn reconstruct(
     ))?;
     let sampling = sampling_matrix(model.angles(), model.cells());
 
-    for ends in Vec::from_iter(request.chosen(sensors.rows())).chunks(BLOCK_ROWS) {
+    let block = |ends: &[usize]| {
         let history = ends[0].saturating_sub(LAGS - 1);
         let readings =
             fit.scaling.scale(sensors.readings().slice(s![history..=ends[ends.len() - 1], ..]));
-        let windows =
-            Windows::new(readings.view(), &Vec::from_iter(ends.iter().map(|end| end - history)));
-        let lf = download(networks.lf.forward(windows.upload(&burn), fit.cutoff))?;
-        let embedded = windows.embed_residuals(lf.dot(&sampling).view());
-        let hf = download(networks.hf.forward(embedded.upload(&burn), None))?;
-        device.check()?;
-        sink(Block {
+        let windows = Windows::new(
+            readings.view(),
+            &Vec::from_iter(ends.iter().map(|end| end - history)),
+            LAGS,
+        );
+        let lf = download(networks.lf.forward(&windows.upload(&burn).all(), fit.cutoff))?;
+        let hf = download(
+            networks
+                .hf
+                .forward(&windows.embed_residuals(lf.dot(&sampling)).upload(&burn).all(), None),
+        )?;
+        Ok(Block {
             lf: fit.scaling.restore(lf.view()),
             hf: fit.scaling.restore_difference(hf.view()),
             std: None,
             kriging: None,
             readings: sensors.readings().select(Axis(0), ends),
             unfamiliar: vec![false; ends.len()],
-        })?;
+        })
+    };
+    let rows = if matches!(device, Device::Cpu) { BLOCK_ROWS.0 } else { BLOCK_ROWS.1 };
+    for ends in Vec::from_iter(request.chosen(sensors.rows()))
+        .chunks(BLOCK_ROWS.1.max(rows * rayon::current_num_threads()))
+    {
+        let blocks: Vec<_> = ends.par_chunks(rows).map(block).collect::<Result<_>>()?;
+        device.check()?;
+        blocks.into_iter().try_for_each(&mut *sink)?;
     }
     Ok(())
 }

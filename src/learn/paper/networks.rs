@@ -2,12 +2,11 @@
 
 use burn::module::{Module, Param};
 use burn::nn::{LayerNorm, LayerNormConfig};
-use burn::tensor::Tensor;
 use burn::tensor::activation::{softmax, softplus};
 use rand::rngs::StdRng;
 
 use super::windows::LAGS;
-use crate::learn::layers::{Builder, Lstm, Mlp};
+use crate::learn::layers::{Builder, Lstm, Mlp, Sequences};
 use crate::ops::Activation::{LeakyRelu, Linear, Relu};
 use crate::ops::{self, Matrix};
 
@@ -30,7 +29,7 @@ impl Encoder {
         }
     }
 
-    pub(super) fn forward(&self, windows: Tensor<3>, dropout: Option<&mut StdRng>) -> Matrix {
+    pub(super) fn forward(&self, windows: &Sequences, dropout: Option<&mut StdRng>) -> Matrix {
         self.norm.forward(self.lstm.last(windows, dropout))
     }
 }
@@ -50,7 +49,7 @@ impl Shred {
         }
     }
 
-    pub(super) fn forward(&self, windows: Tensor<3>, dropout: Option<&mut StdRng>) -> Matrix {
+    pub(super) fn forward(&self, windows: &Sequences, dropout: Option<&mut StdRng>) -> Matrix {
         self.decode(self.encoder.forward(windows, dropout))
     }
 
@@ -99,7 +98,7 @@ pub(super) struct LfNetwork {
 }
 
 impl LfNetwork {
-    pub(super) fn forward(&self, windows: Tensor<3>, cutoff: usize) -> Matrix {
+    pub(super) fn forward(&self, windows: &Sequences, cutoff: usize) -> Matrix {
         let aligned = self.generator.forward(self.shred.encoder.forward(windows, None));
         ops::low_pass(self.shred.decode(aligned), cutoff)
     }
@@ -131,18 +130,17 @@ impl HfNetwork {
     }
 
     /// The `[batch, lag]` weights of equation 17.
-    pub(super) fn attention(&self, embedded: Tensor<3>, dropout: Option<&mut StdRng>) -> Matrix {
+    pub(super) fn attention(&self, embedded: &Sequences, dropout: Option<&mut StdRng>) -> Matrix {
         let hidden = self.attention.layer(0, self.main.forward(embedded, dropout), Linear).tanh();
         softmax(self.attention.layer(1, hidden, Linear), 1)
     }
 
-    /// Maps `[lag, batch, 3 · sensors]` embedded residuals to `[batch, cells]` corrections.
-    pub(super) fn forward(&self, embedded: Tensor<3>, dropout: Option<&mut StdRng>) -> Matrix {
-        let batch = embedded.dims()[1];
-        let attention = self.attention(embedded.clone(), dropout);
+    /// Maps embedded residuals to `[batch, cells]` corrections.
+    pub(super) fn forward(&self, embedded: &Sequences, dropout: Option<&mut StdRng>) -> Matrix {
+        let attention = self.attention(embedded, dropout);
         let weighted =
             self.all_lags.forward(embedded, None) * attention.transpose().unsqueeze_dim(2);
-        let latents = weighted.sum_dim(0).reshape([batch, LATENT]);
+        let latents = weighted.sum_dim(0).squeeze_dim::<2>(0);
 
         let base = self.decoder.forward(latents.clone(), Relu) * self.gamma.val();
         let shift = self.shift.forward(latents.clone(), Relu).tanh() * MAX_SHIFT as f32;

@@ -2,13 +2,14 @@
 
 use burn::module::Module;
 use burn::tensor::activation::{log_sigmoid, relu};
-use burn::tensor::{Device, Int, Tensor, TensorData};
+use burn::tensor::{Device, Int, Tensor};
 use rand::prelude::*;
 
 use super::networks::{Discriminator, Generator, HfNetwork};
+use super::windows::{Resident, indices};
 use crate::error::{Error, Result};
 use crate::learn::Progress;
-use crate::learn::layers::Builder;
+use crate::learn::layers::{Builder, Sequences};
 use crate::learn::optimiser::Optimiser;
 use crate::ops::{self, AdamStep, Matrix};
 
@@ -25,8 +26,7 @@ pub(super) struct Trainer<'a> {
 
 /// What the HF network is taught.
 pub(super) struct HfLesson {
-    /// `[lag, window, 3 · sensors]`.
-    pub embedded: Tensor<3>,
+    pub embedded: Resident,
     /// `[window, sensor]`: what the LF estimate misses at the sensors.
     pub residuals: Matrix,
     /// `[cell, sensor]`.
@@ -58,13 +58,13 @@ impl Trainer<'_> {
     }
 
     /// A fresh shuffle of `0..count`, of which the first `used` are cut into batches.
-    fn batches(&mut self, count: usize, used: usize) -> Vec<Tensor<1, Int>> {
-        let mut order: Vec<i32> = (0..count as i32).collect();
+    fn batches(&mut self, count: usize, used: usize) -> Vec<(Vec<usize>, Tensor<1, Int>)> {
+        let mut order = Vec::from_iter(0..count);
         order.shuffle(&mut self.rng);
-        let batch = |chunk: &[i32]| {
-            Tensor::from_data(TensorData::new(chunk.to_vec(), [chunk.len()]), &self.device)
-        };
-        order[..used].chunks(self.batch).map(batch).collect()
+        order[..used]
+            .chunks(self.batch)
+            .map(|batch| (batch.to_vec(), indices(batch, &self.device)))
+            .collect()
     }
 
     /// Reads back the epoch's mean loss: the only time in an epoch that the host waits.
@@ -93,20 +93,17 @@ impl Trainer<'_> {
         &mut self,
         stage: &'static str,
         network: M,
-        forward: impl Fn(&M, Tensor<3>, Option<&mut StdRng>) -> Matrix,
-        windows: &Tensor<3>,
+        forward: impl Fn(&M, &Sequences, Option<&mut StdRng>) -> Matrix,
+        windows: &Resident,
         states: &Matrix,
         epochs: usize,
     ) -> Result<M> {
         let (count, mut optimiser) = (states.dims()[0], Optimiser::new(network));
         for epoch in 0..epochs {
             let mut losses = Vec::new();
-            for batch in self.batches(count, count) {
-                let rings = forward(
-                    optimiser.module(),
-                    windows.clone().select(1, batch.clone()),
-                    Some(&mut self.rng),
-                );
+            for (picks, batch) in self.batches(count, count) {
+                let rings =
+                    forward(optimiser.module(), &windows.batch(&picks), Some(&mut self.rng));
                 let loss = (rings - states.clone().select(0, batch)).square().mean();
                 optimiser.descend(&loss, AdamStep { rate: 1e-3, max_norm: None });
                 losses.push(loss.inner());
@@ -133,7 +130,7 @@ impl Trainer<'_> {
             let mut losses = Vec::new();
             let [from_simulated, from_real] =
                 counts.map(|count| self.batches(count, counts[0].min(counts[1])));
-            for (from_simulated, from_real) in from_simulated.into_iter().zip(from_real) {
+            for ((_, from_simulated), (_, from_real)) in from_simulated.into_iter().zip(from_real) {
                 let fake = generator.module().forward(simulated.clone().select(0, from_simulated));
                 let judge = discriminator.module();
                 let loss = surprise(judge.forward(real.clone().select(0, from_real)))
@@ -162,10 +159,9 @@ impl Trainer<'_> {
         for epoch in 0..schedule.epochs {
             let sparsity = schedule.sparsity_at(epoch);
             let mut losses = Vec::new();
-            for batch in self.batches(count, count) {
-                let hf = optimiser
-                    .module()
-                    .forward(lesson.embedded.clone().select(1, batch.clone()), Some(&mut self.rng));
+            for (picks, batch) in self.batches(count, count) {
+                let hf =
+                    optimiser.module().forward(&lesson.embedded.batch(&picks), Some(&mut self.rng));
                 let misfit = hf.clone().matmul(lesson.sampling.clone())
                     - lesson.residuals.clone().select(0, batch);
                 let sensor_loss = misfit.square().mean();
