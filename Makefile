@@ -2,6 +2,7 @@
 CARGO_TARGET_DIR ?= target
 PROGRAM = $(CARGO_TARGET_DIR)/release/cheap2rich
 VENV = $(CARGO_TARGET_DIR)/venv
+TORCH_DEVICE ?= cuda
 export CARGO_TARGET_DIR
 
 .PHONY: demo build test lint bench peers gpu-report
@@ -17,7 +18,7 @@ test:
 	@sh scripts/setup.sh test
 	cargo test --release --locked
 
-lint: $(VENV)/ready
+lint: $(VENV)/linters
 	@sh scripts/setup.sh
 	cargo fmt --check
 	cargo clippy --release --locked --all-targets -- -D warnings
@@ -29,20 +30,29 @@ lint: $(VENV)/ready
 
 bench:
 	@sh scripts/setup.sh
-	cargo bench --locked --bench solver --bench inference --bench reconstruction
+	cargo bench --locked --bench solver --bench inference --bench reconstruction --bench hot_fire --bench dispatches
 
-peers: build $(VENV)/ready
+peers: build $(VENV)/peers
 	$(VENV)/bin/python benches/peers/solver.py $(PROGRAM)
+	$(VENV)/bin/python benches/peers/training.py $(PROGRAM)
+	$(VENV)/bin/python benches/peers/cloud.py $(PROGRAM)
+	$(VENV)/bin/python benches/peers/discovery.py $(PROGRAM) $(or $(CHEAP2RICH_DATA),$(error set CHEAP2RICH_DATA))/pde
 
-# The shaders against the CPU reference on this machine's best adapter, then their speed beside JAX.
-# JAX_EXTRA=cuda12 gives the peer the same card.
-gpu-report: build $(VENV)/ready
+# Every adapter against the CPU reference, then the best one's speed beside JAX and PyTorch.
+# JAX_EXTRA=cuda12 gives JAX the same card.
+gpu-report: build $(VENV)/peers
 	$(if $(JAX_EXTRA),$(VENV)/bin/pip install --quiet 'jax[$(JAX_EXTRA)]')
-	$(PROGRAM) devices
-	cargo test --release --locked --lib --test it -- ops:: gpu scheme:: solver:: device
+	$(PROGRAM) devices --check
+	cargo test --release --locked --lib --test it -- ops:: gpu scheme:: solver:: corrections:: device
 	$(VENV)/bin/python benches/peers/solver.py $(PROGRAM) --device gpu $(PEER_OPTIONS)
+	$(VENV)/bin/python benches/peers/training.py $(PROGRAM) --device gpu --torch-device $(TORCH_DEVICE)
 
-$(VENV)/ready: benches/peers/requirements.txt
+# mypy reads the types of JAX and NumPy. PyTorch is gigabytes, so only the peers install it.
+$(VENV)/linters:
 	python3 -m venv $(VENV)
-	$(VENV)/bin/pip install --quiet ruff mypy -r $<
+	$(VENV)/bin/pip install --quiet ruff mypy jax numpy
+	touch $@
+
+$(VENV)/peers: benches/peers/requirements.txt $(VENV)/linters
+	$(VENV)/bin/pip install --quiet -r $<
 	touch $@

@@ -12,6 +12,7 @@ use cheap2rich::learn::{Request, paper, twin};
 use cheap2rich::ndarray::{Array2, ArrayView1, Axis};
 use cheap2rich::ring::{Angles, Field, ReferenceFrame, Rotation, Sensors, coverage, score};
 use cheap2rich::sindy;
+use cheap2rich::workflow::reproduce;
 use libtest_mimic::{Arguments, Trial};
 use rand::prelude::*;
 use rand_distr::StandardNormal;
@@ -266,6 +267,20 @@ fn the_papers_correction_runs_in_the_solver() {
     }
 }
 
+fn the_paper_is_reproduced() {
+    let found = reproduce(&data().unwrap(), &Device::Cpu, 0, &mut |_| ()).unwrap();
+    for method in &found.methods {
+        println!("{}: RMSE {:.4}", method.name, method.rmse);
+        if let Some([rmse, _]) = method.paper.filter(|_| method.saw_full_field) {
+            assert!(method.rmse < 1.15 * rmse, "{}: {} against {rmse}", method.name, method.rmse);
+        }
+    }
+    assert_eq!(found.methods.iter().filter(|method| method.saw_full_field).count(), 4);
+    let best = found.methods.iter().min_by(|a, b| a.rmse.total_cmp(&b.rmse)).unwrap();
+    assert!(!best.saw_full_field && best.paper.is_none() && best.rmse < 0.074);
+    assert_eq!((found.regimes.len(), found.equations.len()), (4, 3));
+}
+
 fn main() {
     use ReferenceFrame::{Wall, Waves};
     let tests: [(&str, fn()); _] = [
@@ -280,6 +295,7 @@ fn main() {
         ("sindy_seven_terms", the_seven_terms_give_the_papers_advection),
         ("sindy_correction", the_papers_correction_runs_in_the_solver),
         ("scores_give_the_check_values", the_scores_give_the_check_values),
+        ("reproduction", the_paper_is_reproduced),
         ("paper_seed_0", || the_paper_recipe_meets_the_papers_scores(0)),
         ("paper_seed_1", || the_paper_recipe_meets_the_papers_scores(1)),
         ("paper_seed_2", || the_paper_recipe_meets_the_papers_scores(2)),

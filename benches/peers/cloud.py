@@ -1,8 +1,8 @@
 """Times `cheap2rich prepare` beside SciPy's cKDTree, and prints a Markdown table.
 
-Both read the same HDF5 snapshots and must give the same values. The peer builds its tree the fastest
-way that it can, and queries on every core. For the ring it is also timed with cheap2rich's shortcut:
-a tree of only the points near the ring's height.
+Both read the same HDF5 snapshots and must give the same values. The peer builds its tree the
+fastest way that it can, and queries on every core. For the ring it is also timed with cheap2rich's
+shortcut: a tree of only the points near the ring's height.
 """
 
 import argparse

@@ -1,8 +1,8 @@
 """Times `cheap2rich discover` beside PySINDy's weak form, and prints a Markdown table.
 
-cheap2rich is timed as a whole command: start-up, reading, its default library of 20 terms, the choice
-of terms and 40 resamples. PySINDy is timed for one fit in memory, with 500 windows, powers of u up
-to 2, and derivatives only up to the true equation's order.
+cheap2rich is timed as a whole command: start-up, reading, its default library of 20 terms, the
+choice of terms and 40 resamples. PySINDy is timed for one fit in memory, with 500 windows, powers
+of u up to 2, and derivatives only up to the true equation's order.
 """
 
 import argparse

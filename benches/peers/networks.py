@@ -42,7 +42,7 @@ def warp(base: Tensor, shift: Tensor) -> Tensor:
     return torch.lerp(base.gather(1, index), base.gather(1, (index + 1) % cells), place - left)
 
 
-class Encoder(nn.Module):
+class Encoder(nn.Module):  # type: ignore[misc, unused-ignore]
     def __init__(self, inputs: int) -> None:
         super().__init__()
         self.lstm, self.norm = nn.LSTM(inputs, LATENT, 2, dropout=0.1), nn.LayerNorm(LATENT)
@@ -52,7 +52,7 @@ class Encoder(nn.Module):
         return latents
 
 
-class Hf(nn.Module):
+class Hf(nn.Module):  # type: ignore[misc, unused-ignore]
     def __init__(self, sensors: int, cells: int) -> None:
         super().__init__()
         self.main, self.lags = Encoder(3 * sensors), nn.LSTM(3 * sensors, LATENT)
@@ -94,7 +94,7 @@ class Paper:
         bias.data.zero_()
 
     def batches(self, count: int) -> tuple[Tensor, ...]:
-        return torch.split(torch.randperm(count, device=self.at.device), self.batch)
+        return tuple(torch.randperm(count, device=self.at.device).split(self.batch))
 
     def train(self, readings: Tensor, prior: Tensor, effort: float) -> None:
         epochs = [math.ceil(effort * count) for count in (300, 400, 500, 200)]
@@ -181,7 +181,7 @@ class Paper:
         return torch.cat(parts)
 
 
-class Corrector(nn.Module):
+class Corrector(nn.Module):  # type: ignore[misc, unused-ignore]
     """One of the twin recipe's two networks, from [row, 18, cell] features."""
 
     def __init__(self) -> None:

@@ -1,7 +1,8 @@
 """Times cheap2rich's training and inference beside PyTorch's, and prints a Markdown table.
 
-cheap2rich is timed as a whole command, except for the twin recipe's networks, for which it prints its
-own time. PyTorch is timed without its import, with one thread and with all, and the better counts.
+cheap2rich is timed as a whole command, except for the twin recipe's networks, for which it prints
+its own time. PyTorch is timed without its import, with one thread and with all, and the better
+counts.
 """
 
 import argparse

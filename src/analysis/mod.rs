@@ -145,7 +145,7 @@ pub fn analyze(sensors: &Sensors, options: &Options) -> Result<Analysis> {
         heard: &heard,
         options,
         interval,
-        rails: crate::gauges::rails(sensors.readings().view()),
+        rails: crate::ring::rails(sensors.readings().view()),
     };
     let mut found: Vec<_> = tracks
         .iter()

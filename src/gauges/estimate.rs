@@ -9,12 +9,8 @@ use super::{Calibration, Conditioner, Conditioning, Gauge, Mended, Trust};
 use crate::analysis::{Analysis, Phase};
 use crate::error::Result;
 use crate::number::{bounds, evenly, median, quantile};
-use crate::ring::Sensors;
+use crate::ring::{Sensors, rails};
 
-/// A gauge clips if it reads its extreme this many times, and this many times as often as the next value.
-const CLIPPED: (usize, usize) = (5, 3);
-/// A lowest value that a gauge reads more often than this is the signal's own floor, as in dark video.
-const FLOOR: f64 = 0.1;
 /// Means and swings are measured in blocks of this many waves, of which at most this many are used.
 const BLOCKS: (f64, usize) = (8.0, 400);
 /// Waves must pass this often for gauges to be compared, and this often for drift and deaths to show.
@@ -25,32 +21,6 @@ const OFFSET_LEEWAY: (f64, f64) = (0.08, 1.5);
 const GAIN_LEEWAY: (f64, f64) = (0.03, 0.8);
 /// The same for how far a gauge's mean wanders from the others'.
 const DRIFT_LEEWAY: (f64, f64) = (0.04, 0.5);
-
-/// The values at which each column clips; infinite where it does not.
-pub(crate) fn rails(readings: ArrayView2<f64>) -> Vec<[f64; 2]> {
-    // For each column and side: the extreme and the next value, each with its count.
-    let mut seen = vec![[[(f64::NEG_INFINITY, 0usize); 2]; 2]; readings.ncols()];
-    for row in readings.rows() {
-        for (sides, &reading) in seen.iter_mut().zip(row) {
-            for ([extreme, next], value) in sides.iter_mut().zip([-reading, reading]) {
-                match value {
-                    _ if value < next.0 || value.is_nan() => {}
-                    _ if value > extreme.0 => (*next, *extreme) = (*extreme, (value, 1)),
-                    _ if value == extreme.0 => extreme.1 += 1,
-                    _ if value == next.0 => next.1 += 1,
-                    _ => *next = (value, 1),
-                }
-            }
-        }
-    }
-    let rail = |[extreme, next]: [(f64, usize); 2], most: f64| {
-        let clips = extreme.1 >= CLIPPED.0.max(CLIPPED.1 * next.1)
-            && next.1 > 0
-            && extreme.1 as f64 <= most * readings.nrows() as f64;
-        if clips { extreme.0 } else { f64::INFINITY }
-    };
-    seen.into_iter().map(|[low, high]| [-rail(low, FLOOR), rail(high, 1.0)]).collect()
-}
 
 /// Each gauge's mean and swing in blocks of the steady rows, as `[block, gauge]`. NaN where it is dead.
 struct Blocks {

@@ -7,7 +7,6 @@ mod conditioner;
 mod estimate;
 
 pub(crate) use conditioner::{Conditioner, Mended};
-pub(crate) use estimate::rails;
 
 use crate::error::{Error, Result, ensure, invalid};
 use crate::ring::Sensors;

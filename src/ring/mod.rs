@@ -1,5 +1,6 @@
 //! Data on a ring: whole fields, sensor logs, their waves, and scores.
 
+mod clipping;
 mod fft;
 mod field;
 mod interpolate;
@@ -10,6 +11,7 @@ mod sensors;
 mod times;
 mod transform;
 
+pub(crate) use clipping::rails;
 pub(crate) use fft::RingFft;
 pub use field::{Field, ReferenceFrame, Rotation};
 pub(crate) use interpolate::{Interpolator, taps};
