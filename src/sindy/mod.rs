@@ -7,9 +7,9 @@
 //!
 //! // Three waves that diffuse, on a ring 2π long.
 //! let (dx, dt) = (std::f64::consts::TAU / 64.0, 0.02);
-//! let wave = |k: f64, row, cell| (-0.1 * k * k * dt * row).exp() * f64::cos(k * (dx * cell + k));
+//! let wave = |k: f64, t: f64, x: f64| (-0.1 * k * k * t).exp() * (k * (x + k)).cos();
 //! let values = Array2::from_shape_fn((100, 64), |(row, cell)| {
-//!     [1.0, 2.0, 3.0].map(|k| wave(k, row as f64, cell as f64)).iter().sum()
+//!     [1.0, 2.0, 3.0].map(|k| wave(k, dt * row as f64, dx * cell as f64)).iter().sum()
 //! });
 //! let options = Options { dx: Some(dx), dt: Some(dt), ..Options::default() };
 //! assert_eq!(sindy::discover(&Field::new(values), &options)?.text, "u_t = 0.1000 u_xx");
