@@ -1,6 +1,6 @@
 // A dilated convolution around the ring, with its bias and activation. Twin: src/ops/conv.rs.
 //
-// Sizes: RINGS, CELLS, INPUTS, OUTPUTS, TAPS (odd), DILATION, LEAK (the slope below zero, in tenths).
+// Sizes: RINGS, CELLS, INPUTS, OUTPUTS, TAPS (odd), DILATION, ACTIVATION.
 // Values are [ring, cell, channel]. Weights are [tap, input, output], and then a row of biases.
 
 const WEIGHT_ROWS: u32 = TAPS * INPUTS + 1u;
@@ -29,7 +29,7 @@ fn convolve(invocation: Invocation) {
             sum += values[source + input] * weights[(tap * INPUTS + input) * OUTPUTS + output];
         }
     }
-    results[item * OUTPUTS + output] = max(sum, sum * (f32(LEAK) / 10.0));
+    results[item * OUTPUTS + output] = activate(ACTIVATION, sum);
 }
 
 @group(0) @binding(0) var<storage, read_write> saved_results: array<f32>;
@@ -39,7 +39,7 @@ fn convolve(invocation: Invocation) {
 @group(0) @binding(3) var<storage, read_write> grad: array<f32>;
 
 fn sum_grad(at: u32) -> f32 {
-    return results_grad[at] * select(f32(LEAK) / 10.0, 1.0, saved_results[at] > 0.0);
+    return results_grad[at] * slope(ACTIVATION, saved_results[at]);
 }
 
 @compute @workgroup_size(LANES)

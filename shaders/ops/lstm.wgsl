@@ -1,19 +1,11 @@
 // An LSTM's recurrence over all steps: one workgroup for each sequence, one lane for each unit.
 // Twin: src/ops/lstm.rs.
 //
-// Sizes: STEPS, BATCH, HIDDEN. Row `step * BATCH + sequence` of a gate array holds the input,
-// forget, candidate and output gates, HIDDEN values each.
+// Sizes: STEPS, BATCH, HIDDEN, and the flags IS_PLACED, IS_SHIFTED and IS_TAUGHT. Row
+// `step * BATCH + sequence` of a gate array holds the input, forget, candidate and output gates,
+// HIDDEN values each.
 
 const GATES: u32 = 4u * HIDDEN;
-
-// Arguments are clamped: exp overflows, and Metal's tanh fails, far past saturation.
-fn sigmoid(x: vec4f) -> vec4f {
-    return 1.0 / (1.0 + exp(-clamp(x, vec4f(-60.0), vec4f(60.0))));
-}
-
-fn squash(x: f32) -> f32 {
-    return 2.0 * sigmoid(vec4f(2.0 * x)).x - 1.0;
-}
 
 fn gate_slots(row: u32, unit: u32) -> vec4u {
     return row * GATES + unit + HIDDEN * vec4u(0u, 1u, 2u, 3u);
@@ -27,9 +19,11 @@ fn weights_at(at: vec4u) -> vec4f {
 
 // The inputs' share of each gate.
 @group(0) @binding(1) var<storage, read_write> drive: array<f32>;
-@group(0) @binding(2) var<storage, read_write> hidden: array<f32>;
-@group(0) @binding(3) var<storage, read_write> gates: array<f32>;
-@group(0) @binding(4) var<storage, read_write> cells: array<f32>;
+@group(0) @binding(2) var<storage, read_write> places: array<f32>;
+@group(0) @binding(3) var<storage, read_write> shifts: array<f32>;
+@group(0) @binding(4) var<storage, read_write> hidden: array<f32>;
+@group(0) @binding(5) var<storage, read_write> gates: array<f32>;
+@group(0) @binding(6) var<storage, read_write> cells: array<f32>;
 
 var<workgroup> last_hidden: array<f32, HIDDEN>;
 
@@ -39,12 +33,20 @@ fn recur(invocation: Invocation) {
     let unit = invocation.lane;
     var cell = 0.0;
     var output = 0.0;
+    var shift = vec4f(0.0);
+    if IS_SHIFTED == 1u && sequence < BATCH {
+        let at = gate_slots(sequence, unit);
+        shift = vec4f(shifts[at.x], shifts[at.y], shifts[at.z], shifts[at.w]);
+    }
     for (var step = 0u; step < select(0u, STEPS, sequence < BATCH); step++) {
         last_hidden[unit] = output;
         workgroupBarrier();
         let row = step * BATCH + sequence;
-        let at = gate_slots(row, unit);
-        var sum = vec4f(drive[at.x], drive[at.y], drive[at.z], drive[at.w]);
+        var given = gate_slots(row, unit);
+        if IS_PLACED == 1u {
+            given = gate_slots(u32(places[row]), unit);
+        }
+        var sum = vec4f(drive[given.x], drive[given.y], drive[given.z], drive[given.w]) - shift;
         for (var source = 0u; source < HIDDEN; source++) {
             sum += last_hidden[source] * weights_at(gate_slots(source, unit));
         }
@@ -54,11 +56,14 @@ fn recur(invocation: Invocation) {
         gate.z = 2.0 * gate.z - 1.0;
         cell = gate.y * cell + gate.x * gate.z;
         output = gate.w * squash(cell);
-        gates[at.x] = gate.x;
-        gates[at.y] = gate.y;
-        gates[at.z] = gate.z;
-        gates[at.w] = gate.w;
-        cells[row * HIDDEN + unit] = cell;
+        if IS_TAUGHT == 1u {
+            let at = gate_slots(row, unit);
+            gates[at.x] = gate.x;
+            gates[at.y] = gate.y;
+            gates[at.z] = gate.z;
+            gates[at.w] = gate.w;
+            cells[row * HIDDEN + unit] = cell;
+        }
         hidden[row * HIDDEN + unit] = output;
     }
 }

@@ -4,10 +4,10 @@
 //! start. The distributions are PyTorch's defaults, which the paper used.
 
 use burn::module::{Module, Param};
-use burn::tensor::{Device, Int, Tensor, TensorData};
+use burn::tensor::{Device, Tensor, TensorData};
 use rand::prelude::*;
 
-use crate::ops::{self, Activation, Matrix};
+use crate::ops::{self, Activation, Drive, Matrix};
 
 /// The share of values dropped between LSTM layers in training.
 const DROPOUT_PER_MILLE: u32 = 100;
@@ -71,26 +71,19 @@ impl Builder<'_> {
     }
 }
 
-/// Linear layers with an activation between them, and none at the end.
+/// Fully connected layers.
 #[derive(Module, Debug)]
 pub(super) struct Mlp {
     layers: Vec<Param<Matrix>>,
 }
 
 impl Mlp {
-    pub(super) fn forward(&self, input: Matrix, activation: Activation) -> Matrix {
-        (0..self.layers.len()).fold(input, |values, index| {
-            self.layer(
-                index,
-                values,
-                if index + 1 < self.layers.len() { activation } else { Activation::Linear },
-            )
+    pub(super) fn forward(&self, input: Matrix, between: Activation, last: Activation) -> Matrix {
+        let rows = input.dims()[0];
+        (1..).zip(&self.layers).fold(input, |values, (number, weights)| {
+            let activation = if number < self.layers.len() { between } else { last };
+            ops::dense(values, weights.val(), rows, activation)
         })
-    }
-
-    pub(super) fn layer(&self, index: usize, values: Matrix, activation: Activation) -> Matrix {
-        let rows = values.dims()[0];
-        ops::dense(values, self.layers[index].val(), rows, activation)
     }
 }
 
@@ -99,7 +92,7 @@ pub(super) struct Sequences {
     /// `[row, input]`.
     pub rows: Matrix,
     /// The row of each sequence at each step, step by step.
-    pub places: Tensor<1, Int>,
+    pub places: Vec<usize>,
     /// `[sequence, input]`: taken from the first inputs of each of a sequence's rows.
     pub offsets: Option<Matrix>,
     pub steps: usize,
@@ -109,16 +102,20 @@ impl Sequences {
     /// In training, the rows are a multiple of this.
     pub(super) const GROUP: usize = 64;
 
-    /// An LSTM's input layer at every step, as `[steps · batch, gates]`.
-    fn drive(&self, weights: Matrix) -> Matrix {
-        let rows = self.rows.dims()[0];
-        let group = if rows.is_multiple_of(Self::GROUP) { Self::GROUP } else { rows };
-        let drive = ops::dense(self.rows.clone(), weights.clone(), group, Activation::Linear)
-            .select(0, self.places.clone());
-        let Some(offsets) = self.offsets.clone() else { return drive };
-        let ([batch, inputs], gates) = (offsets.dims(), weights.dims()[1]);
-        let shift = offsets.matmul(weights.narrow(0, 0, inputs)).reshape([1, batch * gates]);
-        (drive.reshape([self.steps, batch * gates]) - shift).reshape([self.steps * batch, gates])
+    fn batch(&self) -> usize {
+        self.places.len() / self.steps
+    }
+
+    /// An LSTM's input layer.
+    fn drive(&self, weights: Matrix) -> Drive<'_> {
+        let count = self.rows.dims()[0];
+        let group = if count.is_multiple_of(Self::GROUP) { Self::GROUP } else { count };
+        let shift = self.offsets.clone().map(|offsets| {
+            let inputs = offsets.dims()[1];
+            offsets.matmul(weights.clone().narrow(0, 0, inputs))
+        });
+        let rows = ops::dense(self.rows.clone(), weights, group, Activation::Linear);
+        Drive { rows, places: Some(&self.places), shift }
     }
 }
 
@@ -135,13 +132,13 @@ pub(super) struct Lstm {
 }
 
 impl Lstm {
-    /// The states, as `[steps, batch, hidden]`. A generator turns dropout on.
+    /// The states, as `[steps · batch, hidden]`. A generator turns dropout on.
     pub(super) fn forward(
         &self,
         sequences: &Sequences,
         mut dropout: Option<&mut StdRng>,
-    ) -> Tensor<3> {
-        let (steps, batch) = (sequences.steps, sequences.places.dims()[0] / sequences.steps);
+    ) -> Matrix {
+        let (steps, batch) = (sequences.steps, sequences.batch());
         let (first, rest) = self.layers.split_first().expect("an LSTM has a layer");
         let mut states =
             ops::lstm(sequences.drive(first.input.val()), first.recurrent.val(), steps);
@@ -150,19 +147,17 @@ impl Lstm {
                 states = ops::dropout(states, DROPOUT_PER_MILLE, rng);
             }
             states = ops::lstm(
-                ops::dense(states, layer.input.val(), batch, Activation::Linear),
+                ops::dense(states, layer.input.val(), batch, Activation::Linear).into(),
                 layer.recurrent.val(),
                 steps,
             );
         }
-        let hidden = states.dims()[1];
-        states.reshape([steps, batch, hidden])
+        states
     }
 
     /// The last step of [`Self::forward`], as `[batch, hidden]`.
     pub(super) fn last(&self, sequences: &Sequences, dropout: Option<&mut StdRng>) -> Matrix {
-        let states = self.forward(sequences, dropout);
-        let [steps, batch, hidden] = states.dims();
-        states.narrow(0, steps - 1, 1).reshape([batch, hidden])
+        let batch = sequences.batch();
+        self.forward(sequences, dropout).narrow(0, (sequences.steps - 1) * batch, batch)
     }
 }

@@ -5,8 +5,8 @@ use ndarray::Array2;
 use rand::prelude::*;
 
 use super::{
-    Activation, AdamState, AdamStep, Matrix, burn_device, dense, dropout, low_pass, lstm,
-    ring_conv, spectral_penalty, warp,
+    Activation, AdamState, AdamStep, Drive, Matrix, attend, burn_device, dense, dropout,
+    layer_norm, low_pass, lstm, ring_conv, spectral_penalty, warp,
 };
 use crate::error::Result;
 use crate::number::worst_difference;
@@ -18,12 +18,30 @@ pub(crate) const TOLERANCE: f64 = 2e-5;
 pub(crate) fn errors(device: &crate::device::Device) -> Result<Vec<(String, f64)>> {
     let mut suite = Suite { device: burn_device(device)?, errors: Vec::new() };
     for (steps, batch, units, size) in [(25, 4, 32, 1.0), (3, 5, 7, 1.0), (4, 3, 19, 200.0)] {
-        let inputs =
-            [random([steps * batch, 4 * units], size, 1), random([units, 4 * units], 0.3, 2)];
+        let places = Vec::from_iter((0..steps * batch).map(|place| place * place % 11));
+        let inputs = [
+            random([11, 4 * units], size, 1),
+            random([batch, 4 * units], 1.0, 3),
+            random([units, 4 * units], 0.3, 2),
+        ];
         suite.add(
             format!("LSTM, {units} units, inputs up to {size}"),
             inputs,
-            |[drive, weights]| lstm(drive, weights, steps),
+            |[rows, shift, weights]| {
+                lstm(Drive { rows, places: Some(&places), shift: Some(shift) }, weights, steps)
+            },
+        );
+        let inputs = [random([batch, units], size, 1), random([2, units], 1.0, 2)];
+        suite.add(
+            format!("layer norm, {units} units, inputs up to {size}"),
+            inputs,
+            |[values, weights]| layer_norm(values, weights),
+        );
+        let inputs = [random([batch, steps], size, 1), random([steps * batch, units], 1.0, 2)];
+        suite.add(
+            format!("attention, {steps} steps, scores up to {size}"),
+            inputs,
+            |[scores, states]| attend(scores, states),
         );
     }
     for (cells, size) in [(100, 1.0), (97, 1.0), (1024, 1e3), (50, 0.0)] {
@@ -50,10 +68,14 @@ pub(crate) fn errors(device: &crate::device::Device) -> Result<Vec<(String, f64)
             ring_conv(values, weights, cells, dilation, Activation::Relu)
         });
     }
-    for (rows, inputs, outputs) in [(7, 25, 1), (1024, 131, 128)] {
+    for (rows, inputs, outputs, activation) in [
+        (7, 25, 1, Activation::Tanh),
+        (33, 64, 97, Activation::Softplus),
+        (1024, 131, 128, Activation::LeakyRelu),
+    ] {
         let operands = [random([rows, inputs], 1.0, 6), random([inputs + 1, outputs], 0.3, 7)];
         suite.add(format!("dense layer, {rows} rows"), operands, |[values, weights]| {
-            dense(values, weights, rows, Activation::LeakyRelu)
+            dense(values, weights, rows, activation)
         });
     }
     // More items than one side of a dispatch can number.

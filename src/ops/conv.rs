@@ -1,60 +1,15 @@
 //! A dilated convolution around the ring. Twin: `shaders/ops/conv.wgsl`.
 
-use burn::tensor::activation::{leaky_relu, relu};
-use burn::tensor::module::linear;
 use fearless_simd::dispatch;
 
-use super::Matrix;
 use super::gradient::with_gradient;
 use super::kernel::{Dispatch, Kernel, is_on_cpu};
+use super::{Activation, Matrix};
 use crate::device::simd_level;
 use crate::simd::{Lanes, Native, Real, Wide};
 
 /// The twin keeps sums for this many cells, or weight rows, in registers: twelve vectors.
 const BLOCK: usize = 6;
-
-/// What follows a layer's sums.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Activation {
-    Linear,
-    Relu,
-    /// With a slope of 0.2 below zero.
-    LeakyRelu,
-}
-
-impl Activation {
-    /// The slope below zero, in tenths.
-    fn leak(self) -> usize {
-        [10, 0, 2][self as usize]
-    }
-}
-
-/// A fully connected layer on `[rows, inputs]`, as a convolution with one tap. A GPU sums the weights'
-/// gradient in groups of `group` rows.
-pub(crate) fn dense(
-    values: Matrix,
-    weights: Matrix,
-    group: usize,
-    activation: Activation,
-) -> Matrix {
-    /// With more multiplications than this, burn's tiled product is worth its extra dispatches. A CPU
-    /// has none to save.
-    const LARGE: usize = 1 << 24;
-    let ([rows, inputs], outputs) = (values.dims(), weights.dims()[1]);
-    if !is_on_cpu(&values) && rows * inputs * outputs <= LARGE {
-        return ring_conv(values, weights, group, 1, activation);
-    }
-    let sums = linear(
-        values,
-        weights.clone().narrow(0, 0, inputs),
-        Some(weights.narrow(0, inputs, 1).reshape([outputs])),
-    );
-    match activation {
-        Activation::Linear => sums,
-        Activation::Relu => relu(sums),
-        Activation::LeakyRelu => leaky_relu(sums, 0.1 * activation.leak() as f64),
-    }
-}
 
 /// Convolves each ring of `values`, `[ring · cells, inputs]`, and returns `[ring · cells, outputs]`.
 ///
@@ -116,7 +71,7 @@ impl Conv {
             ("OUTPUTS", self.outputs),
             ("TAPS", self.taps),
             ("DILATION", self.dilation),
-            ("LEAK", self.activation.leak()),
+            ("ACTIVATION", self.activation as usize),
         ];
         Dispatch::per_item(include_str!("../../shaders/ops/conv.wgsl"), entry, &sizes, items)
     }
@@ -131,20 +86,6 @@ impl Conv {
         while line.len() < length {
             line.extend_from_slice(&ring[..ring.len().min(length - line.len())]);
         }
-    }
-
-    /// The gradient before the activation.
-    #[inline(always)]
-    fn sum_grad<T: Real>(self, results: &[T], grad: &[T], sums: &mut Vec<T>) {
-        let leak = T::of(0.1 * self.activation.leak() as f64);
-        sums.clear();
-        sums.extend(
-            results.iter().zip(grad).map(
-                |(&result, &grad)| {
-                    if result > T::of(0.0) { grad } else { leak * grad }
-                },
-            ),
-        );
     }
 }
 
@@ -190,7 +131,7 @@ fn convolve<V: Lanes>(
         }
         for (cell, sum) in sums.into_iter().enumerate() {
             if let Some(results) = results.get_mut(cell * outputs + first..(cell + 1) * outputs) {
-                sum.max(sum * (0.1 * conv.activation.leak() as f64)).store_some(results);
+                conv.activation.activate(sum).store_some(results);
             }
         }
     }
@@ -253,8 +194,8 @@ impl Kernel<3, 1> for ValuesBackward {
                     weight;
             }
         }
-        let mut sums = Vec::new();
-        dispatch!(simd_level(), _simd => self.0.sum_grad(results, grad, &mut sums));
+        let mut sums = vec![T::of(0.0); grad.len()];
+        dispatch!(simd_level(), simd => self.0.activation.sum_grad(Native::zero(simd), [results, grad], &mut sums));
         Conv { inputs: outputs, outputs: inputs, activation: Activation::Linear, ..self.0 }
             .twin([&sums, &transposed], values_grad);
     }
@@ -293,12 +234,13 @@ fn convolve_backward_weights<T: Real, V: Lanes<Scalar = T>>(
     let Conv { cells, inputs, outputs, taps, .. } = conv;
     // Each tap's rows are padded to whole blocks. The spare ones sum the next cell, and are dropped.
     let padded = inputs.next_multiple_of(BLOCK);
-    let (mut line, mut sums, mut vectors) = (Vec::new(), Vec::new(), Vec::with_capacity(cells));
+    let (mut line, mut sums, mut vectors) =
+        (Vec::new(), vec![T::of(0.0); cells * outputs], Vec::with_capacity(cells));
     for first in (0..outputs).step_by(V::LEN) {
         let (mut totals, mut bias) = (vec![[zero; BLOCK]; taps * padded / BLOCK], zero);
         for ring in 0..conv.rings {
             let span = ring * cells * outputs..(ring + 1) * cells * outputs;
-            conv.sum_grad(&results[span.clone()], &grad[span], &mut sums);
+            conv.activation.sum_grad(zero, [&results[span.clone()], &grad[span]], &mut sums);
             columns(zero, &sums, outputs, first, &mut vectors);
             conv.unroll(&values[ring * cells * inputs..][..cells * inputs], &mut line);
             for &vector in &vectors {
@@ -350,7 +292,7 @@ mod tests {
                 let ones = constant(&values, [rings * cells, 1], |_, _| 1.0);
                 let sums =
                     Matrix::cat((0..taps).map(tap).chain([ones]).collect(), 1).matmul(weights);
-                if activation == Activation::Relu { relu(sums) } else { sums }
+                activation.composed(sums)
             };
             let operands = [
                 random([rings * cells, inputs], 1.0, 1),

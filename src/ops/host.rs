@@ -1,6 +1,6 @@
 //! Getting burn on to our device, and arrays to and from it.
 
-use burn::tensor::{self, DType, TensorData};
+use burn::tensor::{self, DType, Int, Tensor, TensorData};
 use ndarray::{Array2, ArrayView2};
 
 use super::Matrix;
@@ -30,6 +30,11 @@ pub(crate) fn burn_device(device: &Device) -> Result<tensor::Device> {
 pub(crate) fn upload(values: ArrayView2<f32>, device: &tensor::Device) -> Matrix {
     let flat = values.as_slice().map_or_else(|| values.iter().copied().collect(), <[f32]>::to_vec);
     Matrix::from_data(TensorData::new(flat, [values.nrows(), values.ncols()]), device)
+}
+
+pub(crate) fn indices(indices: &[usize], device: &tensor::Device) -> Tensor<1, Int> {
+    let narrow = Vec::from_iter(indices.iter().map(|&index| index as i32));
+    Tensor::from_data(TensorData::new(narrow, [indices.len()]), device)
 }
 
 /// Waits for a matrix and copies it to the host.

@@ -41,7 +41,11 @@ impl Dispatch {
         lanes: usize,
         groups: usize,
     ) -> Self {
-        let files = vec![include_str!("../../shaders/ops/grid.wgsl"), file];
+        let files = vec![
+            include_str!("../../shaders/ops/grid.wgsl"),
+            include_str!("../../shaders/ops/activation.wgsl"),
+            file,
+        ];
         Self {
             shader: Shader { files, entry, sizes: [sizes, &[("LANES", lanes)]].concat() },
             lanes,
@@ -66,6 +70,11 @@ pub(super) trait Kernel<const I: usize, const O: usize> {
             (false, _) => launch_shader(self.dispatch(), self.output_shapes(), inputs),
         }
     }
+}
+
+/// The shape of an output that a kernel leaves alone unless it is wanted. A buffer cannot be empty.
+pub(super) fn optional(is_wanted: bool, shape: [usize; 2]) -> [usize; 2] {
+    if is_wanted { shape } else { [1, 1] }
 }
 
 pub(super) fn is_on_cpu(matrix: &Matrix) -> bool {

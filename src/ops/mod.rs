@@ -3,25 +3,34 @@
 //! [`kernel`] and [`gradient`] are the only code in the crate that touches burn's internals. Every
 //! operand is a matrix, and nothing is read back from the device.
 
+mod activation;
 mod adam;
+mod attend;
 mod check;
 mod conv;
+mod cores;
+mod dense;
 mod dropout;
 mod gradient;
 mod host;
 mod kernel;
 mod lstm;
+mod norm;
 mod spectral;
 #[cfg(test)]
 mod testing;
 mod warp;
 
+pub(crate) use activation::Activation;
 pub(crate) use adam::{AdamState, AdamStep};
+pub(crate) use attend::attend;
 pub(crate) use check::{TOLERANCE, errors};
-pub(crate) use conv::{Activation, dense, ring_conv};
+pub(crate) use conv::ring_conv;
+pub(crate) use dense::dense;
 pub(crate) use dropout::dropout;
-pub(crate) use host::{burn_device, download, upload};
-pub(crate) use lstm::lstm;
+pub(crate) use host::{burn_device, download, indices, upload};
+pub(crate) use lstm::{Drive, lstm};
+pub(crate) use norm::layer_norm;
 pub(crate) use spectral::{low_pass, spectral_penalty};
 pub(crate) use warp::warp;
 

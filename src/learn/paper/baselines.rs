@@ -10,7 +10,7 @@ use super::windows::Windows;
 use crate::device::Device;
 use crate::error::Result;
 use crate::learn::layers::Sequences;
-use crate::ops::{Activation, Matrix, burn_device, download, upload};
+use crate::ops::{Activation, Matrix, burn_device, download, indices, upload};
 
 const LAGS: usize = 5;
 
@@ -51,8 +51,12 @@ impl Baseline {
                     network,
                     |mlp, windows, _| {
                         mlp.forward(
-                            windows.rows.clone().select(0, windows.places.clone()),
+                            windows
+                                .rows
+                                .clone()
+                                .select(0, indices(&windows.places, &windows.rows.device())),
                             Activation::Relu,
+                            Activation::Linear,
                         )
                     },
                     1,

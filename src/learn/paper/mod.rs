@@ -163,7 +163,7 @@ pub(crate) fn train_in_stages(
     };
     let hf = course.train_hf(fresh.hf, &lesson)?;
 
-    let attention = download(hf.attention(&lesson.embedded.all(), None))?.mean_axis(Axis(0));
+    let attention = download(hf.attention(&lesson.embedded.all()))?.mean_axis(Axis(0));
     let correction = download(hf.forward(&lesson.embedded.all(), None))?;
     let report = Report {
         prior_rmse,

@@ -1,13 +1,12 @@
 //! The paper's networks, with the sizes of its Table 4.
 
 use burn::module::{Module, Param};
-use burn::nn::{LayerNorm, LayerNormConfig};
-use burn::tensor::activation::{softmax, softplus};
+use burn::tensor::activation::softmax;
 use rand::rngs::StdRng;
 
 use super::windows::LAGS;
 use crate::learn::layers::{Builder, Lstm, Mlp, Sequences};
-use crate::ops::Activation::{LeakyRelu, Linear, Relu};
+use crate::ops::Activation::{LeakyRelu, Linear, Relu, Softplus, Tanh};
 use crate::ops::{self, Matrix};
 
 const LATENT: usize = 32;
@@ -18,19 +17,23 @@ const MAX_SHIFT: usize = 10;
 #[derive(Module, Debug)]
 pub(super) struct Encoder {
     lstm: Lstm,
-    norm: LayerNorm,
+    /// Gains, then biases.
+    norm: Param<Matrix>,
 }
 
 impl Encoder {
     fn new(build: &mut Builder, inputs: usize) -> Self {
         Self {
             lstm: build.lstm(inputs, LATENT, 2),
-            norm: LayerNormConfig::new(LATENT).init(build.device),
+            norm: Param::from_tensor(Matrix::from_data(
+                [[1.0f32; LATENT], [0.0; LATENT]],
+                build.device,
+            )),
         }
     }
 
     pub(super) fn forward(&self, windows: &Sequences, dropout: Option<&mut StdRng>) -> Matrix {
-        self.norm.forward(self.lstm.last(windows, dropout))
+        ops::layer_norm(self.lstm.last(windows, dropout), self.norm.val())
     }
 }
 
@@ -54,7 +57,7 @@ impl Shred {
     }
 
     pub(super) fn decode(&self, latents: Matrix) -> Matrix {
-        self.decoder.forward(latents, Relu)
+        self.decoder.forward(latents, Relu, Linear)
     }
 }
 
@@ -70,7 +73,7 @@ impl Generator {
     }
 
     pub(super) fn forward(&self, latents: Matrix) -> Matrix {
-        latents.clone() + self.correction.forward(latents, LeakyRelu)
+        latents.clone() + self.correction.forward(latents, LeakyRelu, Linear)
     }
 }
 
@@ -86,7 +89,7 @@ impl Discriminator {
     }
 
     pub(super) fn forward(&self, latents: Matrix) -> Matrix {
-        self.judge.forward(latents, LeakyRelu)
+        self.judge.forward(latents, LeakyRelu, Linear)
     }
 }
 
@@ -129,22 +132,22 @@ impl HfNetwork {
         }
     }
 
+    fn scores(&self, embedded: &Sequences, dropout: Option<&mut StdRng>) -> Matrix {
+        self.attention.forward(self.main.forward(embedded, dropout), Tanh, Linear)
+    }
+
     /// The `[batch, lag]` weights of equation 17.
-    pub(super) fn attention(&self, embedded: &Sequences, dropout: Option<&mut StdRng>) -> Matrix {
-        let hidden = self.attention.layer(0, self.main.forward(embedded, dropout), Linear).tanh();
-        softmax(self.attention.layer(1, hidden, Linear), 1)
+    pub(super) fn attention(&self, embedded: &Sequences) -> Matrix {
+        softmax(self.scores(embedded, None), 1)
     }
 
     /// Maps embedded residuals to `[batch, cells]` corrections.
     pub(super) fn forward(&self, embedded: &Sequences, dropout: Option<&mut StdRng>) -> Matrix {
-        let attention = self.attention(embedded, dropout);
-        let weighted =
-            self.all_lags.forward(embedded, None) * attention.transpose().unsqueeze_dim(2);
-        let latents = weighted.sum_dim(0).squeeze_dim::<2>(0);
-
-        let base = self.decoder.forward(latents.clone(), Relu) * self.gamma.val();
-        let shift = self.shift.forward(latents.clone(), Relu).tanh() * MAX_SHIFT as f32;
-        let amplitude = softplus(self.amplitude.forward(latents, Relu), 1.0) * 0.5 + 0.5;
+        let latents =
+            ops::attend(self.scores(embedded, dropout), self.all_lags.forward(embedded, None));
+        let base = self.decoder.forward(latents.clone(), Relu, Linear) * self.gamma.val();
+        let shift = self.shift.forward(latents.clone(), Relu, Tanh) * MAX_SHIFT as f32;
+        let amplitude = self.amplitude.forward(latents, Relu, Softplus) * 0.5 + 0.5;
         amplitude * ops::warp(base, shift, MAX_SHIFT)
     }
 }

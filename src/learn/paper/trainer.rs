@@ -6,12 +6,12 @@ use burn::tensor::{Device, Int, Tensor};
 use rand::prelude::*;
 
 use super::networks::{Discriminator, Generator, HfNetwork};
-use super::windows::{Resident, indices};
+use super::windows::Resident;
 use crate::error::{Error, Result};
 use crate::learn::Progress;
 use crate::learn::layers::{Builder, Sequences};
 use crate::learn::optimiser::Optimiser;
-use crate::ops::{self, AdamStep, Matrix};
+use crate::ops::{self, AdamStep, Matrix, indices};
 
 /// Epochs without a better sensor loss, after which the HF learning rate is halved.
 const PATIENCE: usize = 50;

@@ -5,11 +5,11 @@
 
 use std::collections::BTreeSet;
 
-use burn::tensor::{Device, Int, Tensor, TensorData};
+use burn::tensor::Device;
 use ndarray::{Array2, ArrayView2, Axis, s};
 
 use crate::learn::layers::Sequences;
-use crate::ops::{Matrix, upload};
+use crate::ops::{Matrix, indices, upload};
 
 /// The rows in a window, which ends at the row to rebuild.
 pub(super) const LAGS: usize = 25;
@@ -85,21 +85,11 @@ pub(super) struct Resident {
     offsets: Option<Matrix>,
 }
 
-pub(super) fn indices<'a>(
-    indices: impl IntoIterator<Item = &'a usize>,
-    device: &Device,
-) -> Tensor<1, Int> {
-    let indices: Vec<_> = indices.into_iter().map(|&index| index as i32).collect();
-    let shape = [indices.len()];
-    Tensor::from_data(TensorData::new(indices, shape), device)
-}
-
 impl Resident {
     pub(super) fn all(&self) -> Sequences {
-        let places = indices(&self.places, &self.rows.device());
         Sequences {
             rows: self.rows.clone(),
-            places,
+            places: self.places.iter().copied().collect(),
             offsets: self.offsets.clone(),
             steps: self.places.nrows(),
         }
@@ -109,23 +99,26 @@ impl Resident {
     pub(super) fn batch(&self, windows: &[usize]) -> Sequences {
         let (device, mut rows) = (self.rows.device(), Vec::new());
         let mut known = vec![usize::MAX; self.rows.dims()[0]];
-        let places = self.places.select(Axis(1), windows).as_standard_layout().map(|&row| {
-            if known[row] == usize::MAX {
-                known[row] = rows.len();
-                rows.push(row);
+        let mut places = Vec::with_capacity(self.places.nrows() * windows.len());
+        for of_lag in self.places.rows() {
+            for row in windows.iter().map(|&window| of_lag[window]) {
+                if known[row] == usize::MAX {
+                    known[row] = rows.len();
+                    rows.push(row);
+                }
+                places.push(known[row]);
             }
-            known[row]
-        });
+        }
         // A GPU compiles a shader for each size, so there are few.
         rows.resize(rows.len().next_multiple_of(Sequences::GROUP), 0);
         Sequences {
             rows: self.rows.clone().select(0, indices(&rows, &device)),
-            places: indices(&places, &device),
+            places,
             offsets: self
                 .offsets
                 .clone()
                 .map(|offsets| offsets.select(0, indices(windows, &device))),
-            steps: places.nrows(),
+            steps: self.places.nrows(),
         }
     }
 }

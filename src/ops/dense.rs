@@ -1,0 +1,245 @@
+//! A fully connected layer, with its bias and activation. Twin: `shaders/ops/dense.wgsl`.
+
+use burn::tensor::module::linear;
+use faer::linalg::matmul::matmul;
+use faer::{Accum, MatMut, MatRef, Par};
+use fearless_simd::dispatch;
+
+use super::gradient::with_gradient;
+use super::kernel::{Dispatch, Kernel, is_on_cpu, optional};
+use super::{Activation, Matrix, cores};
+use crate::device::simd_level;
+use crate::simd::{Lanes, Native, Real};
+
+/// With more multiplications than this, a GPU's tiled product is worth burn's extra dispatches.
+const LARGE: usize = 1 << 24;
+/// The rows that a core takes at a time.
+const TILE: usize = 128;
+/// The parts in which cores sum the weights' gradient, if there are as many tiles.
+const CORE_SHARES: usize = 4;
+
+/// Maps `[rows, inputs]` to `[rows, outputs]`. `weights` is `[inputs + 1, outputs]`, with the biases last.
+///
+/// A GPU sums the weights' gradient in groups of `group` rows.
+pub(crate) fn dense(
+    values: Matrix,
+    weights: Matrix,
+    group: usize,
+    activation: Activation,
+) -> Matrix {
+    let ([rows, inputs], [weight_rows, outputs]) = (values.dims(), weights.dims());
+    assert_eq!(weight_rows, inputs + 1, "mismatched layer shapes");
+    let layer = Dense { rows, inputs, outputs, activation };
+    let group = match is_on_cpu(&values) {
+        true => rows.div_ceil(CORE_SHARES).max(TILE),
+        false if layer.products() > LARGE => return composed(values, weights, activation),
+        false => group,
+    };
+    let [results] = layer.launch([&values, &weights]);
+
+    let backward = DenseBackward {
+        layer,
+        group,
+        wants_values: values.is_tracked(),
+        wants_weights: weights.is_tracked(),
+    };
+    let saved = [&values, &weights, &results].map(|matrix| matrix.clone().inner());
+    with_gradient([values, weights], results, move |grad| {
+        let [values_grad, shares] = backward.launch([&saved[0], &saved[1], &saved[2], &grad]);
+        let weights_grad = backward.wants_weights.then(|| {
+            if rows > group { shares.sum_dim(0) } else { shares }.reshape([weight_rows, outputs])
+        });
+        [Some(values_grad), weights_grad]
+    })
+}
+
+fn composed(values: Matrix, weights: Matrix, activation: Activation) -> Matrix {
+    let [inputs, outputs] = [values.dims()[1], weights.dims()[1]];
+    let biases = weights.clone().narrow(0, inputs, 1).reshape([outputs]);
+    activation.composed(linear(values, weights.narrow(0, 0, inputs), Some(biases)))
+}
+
+#[derive(Clone, Copy)]
+struct Dense {
+    rows: usize,
+    inputs: usize,
+    outputs: usize,
+    activation: Activation,
+}
+
+impl Dense {
+    fn products(self) -> usize {
+        self.rows * self.inputs * self.outputs
+    }
+
+    fn entry(self, entry: &'static str, backward: [usize; 3], items: usize) -> Dispatch {
+        let sizes = [
+            ("ROWS", self.rows),
+            ("INPUTS", self.inputs),
+            ("OUTPUTS", self.outputs),
+            ("ACTIVATION", self.activation as usize),
+            ("GROUP", backward[0]),
+            ("VALUE_ITEMS", backward[1]),
+            ("WEIGHT_ITEMS", backward[2]),
+        ];
+        Dispatch::per_item(include_str!("../../shaders/ops/dense.wgsl"), entry, &sizes, items)
+    }
+}
+
+fn rows_of<T>(values: &[T], columns: usize) -> MatRef<'_, T> {
+    MatRef::from_row_major_slice(values, values.len() / columns, columns)
+}
+
+/// Overwrites the row-major `product`.
+pub(super) fn multiply<T: Real>(product: &mut [T], left: MatRef<T>, right: MatRef<T>) {
+    let product = MatMut::from_row_major_slice_mut(product, left.nrows(), right.ncols());
+    matmul(product, Accum::Replace, left, right, T::of(1.0), Par::Seq);
+}
+
+impl Kernel<2, 1> for Dense {
+    fn output_shapes(&self) -> [[usize; 2]; 1] {
+        [[self.rows, self.outputs]]
+    }
+
+    fn dispatch(&self) -> Dispatch {
+        self.entry("dense", [1, 0, 0], self.rows * self.outputs)
+    }
+
+    fn twin<T: Real>(&self, [values, weights]: [&[T]; 2], [results]: [&mut [T]; 1]) {
+        let Self { inputs, outputs, activation, .. } = *self;
+        let (weights, biases) = weights.split_at(inputs * outputs);
+        let tiles = values.chunks(TILE * inputs).zip(results.chunks_mut(TILE * outputs));
+        cores::each(self.products(), tiles, |(values, results)| {
+            multiply(results, rows_of(values, inputs), rows_of(weights, outputs));
+            dispatch!(simd_level(), simd => finish(Native::zero(simd), activation, biases, results));
+        });
+    }
+}
+
+#[inline(always)]
+fn finish<V: Lanes>(zero: V, activation: Activation, biases: &[V::Scalar], sums: &mut [V::Scalar]) {
+    for row in sums.chunks_exact_mut(biases.len()) {
+        for (sums, biases) in row.chunks_mut(V::LEN).zip(biases.chunks(V::LEN)) {
+            activation.activate(zero.load_some(sums) + zero.load_some(biases)).store_some(sums);
+        }
+    }
+}
+
+/// The gradient of the values, and each group of rows' share of the weights'.
+struct DenseBackward {
+    layer: Dense,
+    group: usize,
+    wants_values: bool,
+    wants_weights: bool,
+}
+
+impl Kernel<4, 2> for DenseBackward {
+    fn output_shapes(&self) -> [[usize; 2]; 2] {
+        let Dense { rows, inputs, outputs, .. } = self.layer;
+        [
+            optional(self.wants_values, [rows, inputs]),
+            optional(self.wants_weights, [rows.div_ceil(self.group), (inputs + 1) * outputs]),
+        ]
+    }
+
+    fn dispatch(&self) -> Dispatch {
+        let [values, weights] = self.output_shapes().map(|[rows, columns]| rows * columns);
+        let [values, weights] =
+            [values * usize::from(self.wants_values), weights * usize::from(self.wants_weights)];
+        self.layer.entry("dense_backward", [self.group, values, weights], values + weights)
+    }
+
+    fn twin<T: Real>(
+        &self,
+        [values, weights, results, grad]: [&[T]; 4],
+        [values_grad, shares]: [&mut [T]; 2],
+    ) {
+        let Dense { rows, inputs, outputs, activation } = self.layer;
+        let mut values_grads = values_grad.chunks_mut(self.group * inputs);
+        let mut shares = shares.chunks_mut((inputs + 1) * outputs);
+        let groups = (0..rows)
+            .step_by(self.group)
+            .map(|first| (first..rows.min(first + self.group), values_grads.next(), shares.next()));
+        cores::each(self.layer.products(), groups, |(rows, values_grad, share)| {
+            let span = rows.start * outputs..rows.end * outputs;
+            let mut before = Vec::new();
+            let sums = if activation == Activation::Linear {
+                &grad[span]
+            } else {
+                before.resize(span.len(), T::of(0.0));
+                let after = [&results[span.clone()], &grad[span]];
+                dispatch!(simd_level(), simd => activation.sum_grad(Native::zero(simd), after, &mut before));
+                &before
+            };
+            if let Some(values_grad) = values_grad.filter(|_| self.wants_values) {
+                let weights = rows_of(&weights[..inputs * outputs], outputs);
+                multiply(values_grad, rows_of(sums, outputs), weights.transpose());
+            }
+            if let Some(share) = share.filter(|_| self.wants_weights) {
+                let (of_weights, of_biases) = share.split_at_mut(inputs * outputs);
+                let values = rows_of(&values[rows.start * inputs..rows.end * inputs], inputs);
+                multiply(of_weights, values.transpose(), rows_of(sums, outputs));
+                dispatch!(simd_level(), _simd => for row in sums.chunks_exact(outputs) {
+                    of_biases.iter_mut().zip(row).for_each(|(total, &sum)| *total += sum);
+                });
+            }
+        });
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::Activation::*;
+    use super::*;
+    use crate::ops::testing::{assert_op_is_right, assert_translates, constant, random};
+
+    #[test]
+    fn the_layer_is_right_for_any_sizes_and_every_activation() {
+        for (rows, inputs, outputs, group, size, activation) in [
+            (32, 32, 128, 32, 1.0, Relu),
+            (7, 25, 1, 7, 1.0, Linear),
+            (301, 5, 37, 64, 1.0, LeakyRelu),
+            (601, 131, 113, 100, 0.1, Tanh),
+            (13, 7, 19, 1, 3.0, Softplus),
+            (13, 7, 19, 5, 100.0, Softplus),
+        ] {
+            let operands = [random([rows, inputs], size, 1), random([inputs + 1, outputs], 0.5, 2)];
+            assert_op_is_right(
+                operands,
+                |[values, weights]| dense(values, weights, group, activation),
+                |[values, weights]| composed(values, weights, activation),
+            );
+        }
+    }
+
+    #[test]
+    fn either_operand_may_be_fixed() {
+        let fixed = |like: &Matrix, shape| {
+            constant(like, shape, |row, column| ((3 * row + column) as f64).sin())
+        };
+        assert_op_is_right(
+            [random([150, 5], 1.0, 1)],
+            |[values]| dense(values.clone(), fixed(&values, [6, 3]), 50, Tanh),
+            |[values]| composed(values.clone(), fixed(&values, [6, 3]), Tanh),
+        );
+        assert_op_is_right(
+            [random([6, 3], 1.0, 2)],
+            |[weights]| dense(fixed(&weights, [150, 5]), weights, 50, Tanh),
+            |[weights]| composed(fixed(&weights, [150, 5]), weights, Tanh),
+        );
+    }
+
+    #[test]
+    fn the_shaders_translate() {
+        let layer = Dense { rows: 32, inputs: 32, outputs: 100, activation: Softplus };
+        assert_translates(&layer);
+        for wants_values in [true, false] {
+            assert_translates(&DenseBackward {
+                layer,
+                group: 8,
+                wants_values,
+                wants_weights: true,
+            });
+        }
+    }
+}
