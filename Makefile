@@ -3,6 +3,7 @@ CARGO_TARGET_DIR ?= target
 PROGRAM = $(CARGO_TARGET_DIR)/release/cheap2rich
 VENV = $(CARGO_TARGET_DIR)/venv
 TORCH_DEVICE ?= cuda
+DATA = $(or $(CHEAP2RICH_DATA),$(error set CHEAP2RICH_DATA to the folder that holds rde/ and pde/))
 export CARGO_TARGET_DIR
 
 .PHONY: demo build test lint bench peers gpu-report
@@ -34,9 +35,9 @@ bench:
 
 peers: build $(VENV)/peers
 	$(VENV)/bin/python benches/peers/solver.py $(PROGRAM)
-	$(VENV)/bin/python benches/peers/training.py $(PROGRAM)
+	$(VENV)/bin/python benches/peers/training.py $(PROGRAM) $(DATA)/rde
 	$(VENV)/bin/python benches/peers/cloud.py $(PROGRAM)
-	$(VENV)/bin/python benches/peers/discovery.py $(PROGRAM) $(or $(CHEAP2RICH_DATA),$(error set CHEAP2RICH_DATA))/pde
+	$(VENV)/bin/python benches/peers/discovery.py $(PROGRAM) $(DATA)/pde
 
 # Every adapter against the CPU reference, then the best one's speed beside JAX and PyTorch.
 # JAX_EXTRA=cuda12 gives JAX the same card.
@@ -45,7 +46,7 @@ gpu-report: build $(VENV)/peers
 	$(PROGRAM) devices --check
 	cargo test --release --locked --lib --test it -- ops:: gpu scheme:: solver:: corrections:: device
 	$(VENV)/bin/python benches/peers/solver.py $(PROGRAM) --device gpu $(PEER_OPTIONS)
-	$(VENV)/bin/python benches/peers/training.py $(PROGRAM) --device gpu --torch-device $(TORCH_DEVICE)
+	$(VENV)/bin/python benches/peers/training.py $(PROGRAM) $(DATA)/rde --device gpu --torch-device $(TORCH_DEVICE)
 
 # mypy reads the types of JAX and NumPy. PyTorch is gigabytes, so only the peers install it.
 $(VENV)/linters:

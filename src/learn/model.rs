@@ -307,7 +307,9 @@ impl Model {
     ) -> Result<()> {
         self.check(sensors, request)?;
         let mut deliver = |block: Block| {
-            let is_finite = block.lf.iter().chain(&block.hf).all(|value| value.is_finite());
+            let is_finite = [&block.lf, &block.hf]
+                .iter()
+                .all(|part| part.fold(true, |all, value| all & value.is_finite()));
             ensure!(
                 is_finite,
                 "the log lies too far outside the readings that the model was trained on"
@@ -322,6 +324,23 @@ impl Model {
                 .run(sensors, &mut deliver),
         }
     }
+}
+
+/// Hands blocks to `sink` on this thread while others make the next, until `make` gives none.
+pub(super) fn relay(
+    mut make: impl FnMut() -> Result<Vec<Block>> + Send,
+    sink: &mut dyn FnMut(Block) -> Result<()>,
+) -> Result<()> {
+    let mut ready = make()?;
+    while !ready.is_empty() {
+        let mut next = Ok(Vec::new());
+        rayon::in_place_scope(|scope| {
+            scope.spawn(|_| next = make());
+            ready.into_iter().try_for_each(&mut *sink)
+        })?;
+        ready = next?;
+    }
+    Ok(())
 }
 
 impl Block {

@@ -55,7 +55,7 @@ impl Activation {
 
     /// The derivative, from the activation's result.
     #[inline(always)]
-    fn slope<V: Lanes>(self, result: V) -> V {
+    pub(super) fn slope<V: Lanes>(self, result: V) -> V {
         let (zero, one) = (result.constant(0.0), result.constant(1.0));
         match self {
             Self::Linear => one,

@@ -4,17 +4,21 @@ use fearless_simd::dispatch;
 
 use super::gradient::with_gradient;
 use super::kernel::{Dispatch, Kernel, is_on_cpu};
+use super::toom_cook::{FILTER, INPUTS, OUTPUTS, POINTS, SPAN, TAPS, from_points, to_points};
 use super::{Activation, Matrix};
 use crate::device::simd_level;
 use crate::simd::{Lanes, Native, Real, Wide};
 
-/// The twin keeps sums for this many cells, or weight rows, in registers: twelve vectors.
-const BLOCK: usize = 6;
+/// The twin keeps sums in registers for this many tiles, or for the weights of this many inputs.
+const TILE_BLOCK: usize = 6;
+const INPUT_BLOCK: usize = 4;
+/// The tiles that it takes at a time for the weights' gradient.
+const RUN: usize = 16;
 
 /// Convolves each ring of `values`, `[ring · cells, inputs]`, and returns `[ring · cells, outputs]`.
 ///
-/// `weights` is `[taps · inputs + 1, outputs]`, tap by tap, with the biases last. The taps are odd in
-/// number and `dilation` cells apart.
+/// `weights` is `[TAPS · inputs + 1, outputs]`, tap by tap, with the biases last. The taps are
+/// `dilation` cells apart.
 pub(crate) fn ring_conv(
     values: Matrix,
     weights: Matrix,
@@ -23,12 +27,11 @@ pub(crate) fn ring_conv(
     activation: Activation,
 ) -> Matrix {
     let ([items, inputs], [weight_rows, outputs]) = (values.dims(), weights.dims());
-    let taps = (weight_rows - 1) / inputs;
     assert!(
-        items.is_multiple_of(cells) && taps % 2 == 1 && weight_rows == taps * inputs + 1,
+        items.is_multiple_of(cells) && weight_rows == TAPS * inputs + 1,
         "mismatched convolution shapes"
     );
-    let conv = Conv { rings: items / cells, cells, inputs, outputs, taps, dilation, activation };
+    let conv = Conv { rings: items / cells, cells, inputs, outputs, dilation, activation };
     let [results] = conv.launch([&values, &weights]);
 
     let (wants_values, wants_weights) = (values.is_tracked(), weights.is_tracked());
@@ -53,14 +56,13 @@ struct Conv {
     cells: usize,
     inputs: usize,
     outputs: usize,
-    taps: usize,
     dilation: usize,
     activation: Activation,
 }
 
 impl Conv {
     fn weight_rows(self) -> usize {
-        self.taps * self.inputs + 1
+        TAPS * self.inputs + 1
     }
 
     fn entry(self, entry: &'static str, items: usize) -> Dispatch {
@@ -69,69 +71,66 @@ impl Conv {
             ("CELLS", self.cells),
             ("INPUTS", self.inputs),
             ("OUTPUTS", self.outputs),
-            ("TAPS", self.taps),
+            ("TAPS", TAPS),
             ("DILATION", self.dilation),
             ("ACTIVATION", self.activation as usize),
         ];
         Dispatch::per_item(include_str!("../../shaders/ops/conv.wgsl"), entry, &sizes, items)
     }
 
-    /// Lays a ring out straight, from the first cell's first tap to past the last cell's last.
+    /// Every ring's tiles, which between them have each of its cells once.
+    fn tiles(self) -> impl Iterator<Item = Tile> {
+        let Self { rings, cells, dilation, .. } = self;
+        let firsts = (0..cells).filter(|cell| (cell / dilation).is_multiple_of(SPAN));
+        let of_ring = Vec::from_iter(firsts.map(|first| Tile {
+            reads: std::array::from_fn(|index| {
+                (first + (index + TAPS * cells - TAPS / 2) * dilation) % cells
+            }),
+            count: (cells - first).div_ceil(dilation).min(SPAN),
+        }));
+        (0..rings * of_ring.len()).scan((0, 0), move |(ring, index), _| {
+            let Tile { reads, count } = of_ring[*index];
+            let tile = Tile { reads: reads.map(|cell| *ring * cells + cell), count };
+            (*ring, *index) =
+                if *index + 1 < of_ring.len() { (*ring, *index + 1) } else { (*ring + 1, 0) };
+            Some(tile)
+        })
+    }
+}
+
+/// Up to `SPAN` cells, a dilation apart, that the twin convolves together.
+#[derive(Clone, Copy)]
+struct Tile {
+    /// The items that their taps read. The cells' own are those from the middle tap on.
+    reads: [usize; POINTS],
+    count: usize,
+}
+
+impl Tile {
     #[inline(always)]
-    fn unroll<T: Real>(self, ring: &[T], line: &mut Vec<T>) {
-        let halo = self.taps / 2 * self.dilation;
-        let length = (self.cells + 2 * halo + BLOCK) * self.inputs;
-        line.clear();
-        line.extend_from_slice(&ring[(self.cells - halo % self.cells) * self.inputs..]);
-        while line.len() < length {
-            line.extend_from_slice(&ring[..ring.len().min(length - line.len())]);
-        }
+    fn item(&self, cell: usize) -> Option<usize> {
+        (cell < self.count).then(|| self.reads[TAPS / 2 + cell])
     }
 }
 
-/// Columns `first..` of each row of a matrix, as vectors.
+/// Takes up to `N` tiles' inputs to the points, as `[vector of inputs, point, tile, lane]`.
 #[inline(always)]
-fn columns<V: Lanes>(
+fn spread<V: Lanes, const N: usize>(
     zero: V,
-    matrix: &[V::Scalar],
-    width: usize,
-    first: usize,
-    vectors: &mut Vec<V>,
+    tiles: &[Tile],
+    values: &[V::Scalar],
+    inputs: usize,
+    spread: &mut [V::Scalar],
 ) {
-    vectors.clear();
-    for row in matrix.chunks_exact(width) {
-        vectors.push(zero.load_some(&row[first..]));
-    }
-}
-
-/// Convolves one unrolled ring, for the outputs from `first` that `weights` holds.
-#[inline(always)]
-fn convolve<V: Lanes>(
-    conv: Conv,
-    line: &[V::Scalar],
-    weights: &[V],
-    first: usize,
-    results: &mut [V::Scalar],
-) {
-    let Conv { inputs, outputs, .. } = conv;
-    let bias = weights[conv.taps * inputs];
-    for (block, results) in results.chunks_mut(BLOCK * outputs).enumerate() {
-        let mut sums = [bias; BLOCK];
-        for tap in 0..conv.taps {
-            let weights = &weights[tap * inputs..][..inputs];
-            let mut rows = [&line[..inputs]; BLOCK];
-            for (cell, row) in rows.iter_mut().enumerate() {
-                *row = &line[(block * BLOCK + cell + tap * conv.dilation) * inputs..][..inputs];
+    for (vector, spread) in spread.chunks_exact_mut(POINTS * N * V::LEN).enumerate() {
+        for (index, tile) in (0..N).zip(tiles) {
+            // Spare lanes take the next item's values, and are not used.
+            let mut read = [zero; POINTS];
+            for (read, item) in read.iter_mut().zip(&tile.reads) {
+                *read = zero.load_some(&values[item * inputs + vector * V::LEN..]);
             }
-            for input in 0..inputs {
-                for cell in 0..BLOCK {
-                    sums[cell] = bias.splat(rows[cell][input]).mul_add(weights[input], sums[cell]);
-                }
-            }
-        }
-        for (cell, sum) in sums.into_iter().enumerate() {
-            if let Some(results) = results.get_mut(cell * outputs + first..(cell + 1) * outputs) {
-                conv.activation.activate(sum).store_some(results);
+            for (point, value) in to_points(&INPUTS, read).into_iter().enumerate() {
+                value.store(&mut spread[(point * N + index) * V::LEN..]);
             }
         }
     }
@@ -147,27 +146,60 @@ impl Kernel<2, 1> for Conv {
     }
 
     fn twin<T: Real>(&self, [values, weights]: [&[T]; 2], [results]: [&mut [T]; 1]) {
-        dispatch!(simd_level(), simd => convolve_rings(*self, Wide(Native::zero(simd), Native::zero(simd)), values, weights, results));
+        dispatch!(simd_level(), simd => convolve(*self, Wide(Native::zero(simd), Native::zero(simd)), values, weights, results));
     }
 }
 
 #[inline(always)]
-fn convolve_rings<T: Real, V: Lanes<Scalar = T>>(
+fn convolve<T: Real, V: Lanes<Scalar = T>>(
     conv: Conv,
     zero: V,
     values: &[T],
     weights: &[T],
     results: &mut [T],
 ) {
-    let (mut line, mut vectors) = (Vec::new(), Vec::with_capacity(conv.weight_rows()));
-    for first in (0..conv.outputs).step_by(V::LEN) {
-        columns(zero, weights, conv.outputs, first, &mut vectors);
-        for (ring, results) in values
-            .chunks(conv.cells * conv.inputs)
-            .zip(results.chunks_mut(conv.cells * conv.outputs))
-        {
-            conv.unroll(ring, &mut line);
-            convolve(conv, &line, &vectors, first, results);
+    let Conv { inputs, outputs, activation, .. } = conv;
+    let (tiles, mut filters) = (Vec::from_iter(conv.tiles()), vec![zero; POINTS * inputs]);
+    let mut at_points = vec![T::of(0.0); POINTS * TILE_BLOCK * inputs.next_multiple_of(V::LEN)];
+    let mut products = [[zero; POINTS]; TILE_BLOCK];
+    for first in (0..outputs).step_by(V::LEN) {
+        let bias = zero.load_some(&weights[TAPS * inputs * outputs + first..]);
+        for input in 0..inputs {
+            let mut taps = [zero; TAPS];
+            for (tap, weight) in taps.iter_mut().enumerate() {
+                *weight = zero.load_some(&weights[(tap * inputs + input) * outputs + first..]);
+            }
+            for (point, filter) in to_points(&FILTER, taps).into_iter().enumerate() {
+                filters[point * inputs + input] = filter;
+            }
+        }
+        for tiles in tiles.chunks(TILE_BLOCK) {
+            spread::<V, TILE_BLOCK>(zero, tiles, values, inputs, &mut at_points);
+            for point in 0..POINTS {
+                let mut sums = [zero; TILE_BLOCK];
+                for (vector, filters) in
+                    filters[point * inputs..][..inputs].chunks(V::LEN).enumerate()
+                {
+                    let block = TILE_BLOCK * V::LEN;
+                    let block = &at_points[(vector * POINTS + point) * block..][..block];
+                    for (lane, &filter) in (0..V::LEN).zip(filters) {
+                        for (tile, sum) in sums.iter_mut().enumerate() {
+                            *sum = zero.splat(block[tile * V::LEN + lane]).mul_add(filter, *sum);
+                        }
+                    }
+                }
+                for (products, sum) in products.iter_mut().zip(sums) {
+                    products[point] = sum;
+                }
+            }
+            for (tile, &products) in tiles.iter().zip(&products) {
+                for (cell, sum) in from_points(&OUTPUTS, products).into_iter().enumerate() {
+                    if let Some(item) = tile.item(cell) {
+                        let results = &mut results[item * outputs + first..(item + 1) * outputs];
+                        activation.activate(sum + bias).store_some(results);
+                    }
+                }
+            }
         }
     }
 }
@@ -185,12 +217,12 @@ impl Kernel<3, 1> for ValuesBackward {
 
     /// The transpose of a convolution is another, with the taps reversed and the channels swapped.
     fn twin<T: Real>(&self, [results, grad, weights]: [&[T]; 3], values_grad: [&mut [T]; 1]) {
-        let Conv { inputs, outputs, taps, .. } = self.0;
-        let mut transposed = vec![T::of(0.0); (taps * outputs + 1) * inputs];
-        for (row, weights) in weights.chunks_exact(outputs).take(taps * inputs).enumerate() {
+        let Conv { inputs, outputs, .. } = self.0;
+        let mut transposed = vec![T::of(0.0); (TAPS * outputs + 1) * inputs];
+        for (row, weights) in weights.chunks_exact(outputs).take(TAPS * inputs).enumerate() {
             for (output, &weight) in weights.iter().enumerate() {
                 transposed
-                    [((taps - 1 - row / inputs) * outputs + output) * inputs + row % inputs] =
+                    [((TAPS - 1 - row / inputs) * outputs + output) * inputs + row % inputs] =
                     weight;
             }
         }
@@ -231,37 +263,55 @@ fn convolve_backward_weights<T: Real, V: Lanes<Scalar = T>>(
     [results, grad, values]: [&[T]; 3],
     weights_grad: &mut [T],
 ) {
-    let Conv { cells, inputs, outputs, taps, .. } = conv;
-    // Each tap's rows are padded to whole blocks. The spare ones sum the next cell, and are dropped.
-    let padded = inputs.next_multiple_of(BLOCK);
-    let (mut line, mut sums, mut vectors) =
-        (Vec::new(), vec![T::of(0.0); cells * outputs], Vec::with_capacity(cells));
+    let Conv { inputs, outputs, activation, .. } = conv;
+    // The inputs are padded to whole blocks, and the spare sums are dropped.
+    let (tiles, blocks) = (Vec::from_iter(conv.tiles()), inputs.div_ceil(INPUT_BLOCK));
+    let mut at_points = vec![T::of(0.0); POINTS * RUN * inputs.next_multiple_of(V::LEN)];
+    let mut grads = [[zero; RUN]; POINTS];
     for first in (0..outputs).step_by(V::LEN) {
-        let (mut totals, mut bias) = (vec![[zero; BLOCK]; taps * padded / BLOCK], zero);
-        for ring in 0..conv.rings {
-            let span = ring * cells * outputs..(ring + 1) * cells * outputs;
-            conv.activation.sum_grad(zero, [&results[span.clone()], &grad[span]], &mut sums);
-            columns(zero, &sums, outputs, first, &mut vectors);
-            conv.unroll(&values[ring * cells * inputs..][..cells * inputs], &mut line);
-            for &vector in &vectors {
-                bias = bias + vector;
-            }
-            for (block, total) in totals.iter_mut().enumerate() {
-                let line = &line
-                    [block * BLOCK / padded * conv.dilation * inputs + block * BLOCK % padded..];
-                let mut sums = *total;
-                for (cell, &vector) in vectors.iter().enumerate() {
-                    for (sum, &value) in sums.iter_mut().zip(&line[cell * inputs..][..BLOCK]) {
-                        *sum = zero.splat(value).mul_add(vector, *sum);
+        let (mut totals, mut bias) = (vec![[zero; INPUT_BLOCK]; POINTS * blocks], zero);
+        for tiles in tiles.chunks(RUN) {
+            spread::<V, RUN>(zero, tiles, values, inputs, &mut at_points);
+            for index in 0..RUN {
+                let mut sums = [zero; SPAN];
+                for (cell, sum) in sums.iter_mut().enumerate() {
+                    if let Some(item) = tiles.get(index).and_then(|tile| tile.item(cell)) {
+                        let at = item * outputs + first;
+                        *sum = zero.load_some(&grad[at..])
+                            * activation.slope(zero.load_some(&results[at..]));
+                        bias = bias + *sum;
                     }
                 }
-                *total = sums;
+                for (grads, grad) in grads.iter_mut().zip(to_points(&OUTPUTS, sums)) {
+                    grads[index] = grad;
+                }
+            }
+            for (point, totals) in totals.chunks_exact_mut(blocks).enumerate() {
+                for (input, total) in (0..).step_by(INPUT_BLOCK).zip(totals) {
+                    let start = (input / V::LEN * POINTS + point) * RUN * V::LEN + input % V::LEN;
+                    let (mut sums, line) =
+                        (*total, &at_points[start..][..(RUN - 1) * V::LEN + INPUT_BLOCK]);
+                    for (tile, &grad) in grads[point].iter().enumerate() {
+                        for (lane, sum) in sums.iter_mut().enumerate() {
+                            *sum = zero.splat(line[tile * V::LEN + lane]).mul_add(grad, *sum);
+                        }
+                    }
+                    *total = sums;
+                }
             }
         }
-        for (row, weights_grad) in weights_grad.chunks_exact_mut(outputs).enumerate() {
-            let total = totals.as_flattened().get(row / inputs * padded + row % inputs);
-            total.unwrap_or(&bias).store_some(&mut weights_grad[first..]);
+        for input in 0..inputs {
+            let mut of_input = [zero; POINTS];
+            for (point, total) in of_input.iter_mut().enumerate() {
+                *total = totals.as_flattened()[point * blocks * INPUT_BLOCK + input];
+            }
+            for (tap, total) in from_points(&FILTER, of_input).into_iter().enumerate() {
+                total.store_some(
+                    &mut weights_grad[(tap * inputs + input) * outputs..][first..outputs],
+                );
+            }
         }
+        bias.store_some(&mut weights_grad[TAPS * inputs * outputs + first..]);
     }
 }
 
@@ -272,17 +322,17 @@ mod tests {
 
     #[test]
     fn the_convolution_is_right_for_any_sizes_and_wraps_as_often_as_it_must() {
-        for (rings, cells, inputs, outputs, taps, dilation, activation) in [
-            (2, 100, 18, 32, 5, 3, Activation::Relu),
-            (3, 13, 7, 37, 3, 1, Activation::Relu),
-            (2, 5, 3, 2, 5, 9, Activation::Linear),
-            (1, 7, 32, 3, 1, 1, Activation::Linear),
+        for (rings, cells, inputs, outputs, dilation, activation) in [
+            (2, 100, 18, 32, 3, Activation::Relu),
+            (3, 13, 7, 37, 1, Activation::Relu),
+            (2, 5, 3, 2, 9, Activation::Linear),
+            (1, 37, 32, 3, 4, Activation::Linear),
         ] {
             let composed = |[values, weights]: [Matrix; 2]| {
                 let tap = |tap: usize| {
                     let source = |item: usize| {
                         item / cells * cells
-                            + (item + (tap + 10 * cells - taps / 2) * dilation) % cells
+                            + (item + (tap + 10 * cells - TAPS / 2) * dilation) % cells
                     };
                     constant(&values, [rings * cells; 2], |item, other| {
                         f64::from(source(item) == other)
@@ -291,12 +341,12 @@ mod tests {
                 };
                 let ones = constant(&values, [rings * cells, 1], |_, _| 1.0);
                 let sums =
-                    Matrix::cat((0..taps).map(tap).chain([ones]).collect(), 1).matmul(weights);
+                    Matrix::cat((0..TAPS).map(tap).chain([ones]).collect(), 1).matmul(weights);
                 activation.composed(sums)
             };
             let operands = [
                 random([rings * cells, inputs], 1.0, 1),
-                random([taps * inputs + 1, outputs], 0.5, 2),
+                random([TAPS * inputs + 1, outputs], 0.5, 2),
             ];
             assert_op_is_right(
                 operands,
@@ -313,7 +363,6 @@ mod tests {
             cells: 100,
             inputs: 18,
             outputs: 32,
-            taps: 5,
             dilation: 3,
             activation: Activation::Relu,
         };

@@ -9,7 +9,7 @@ use super::gradient::with_gradient;
 use super::kernel::{Dispatch, Kernel, is_on_cpu, optional};
 use super::{Activation, Matrix, cores};
 use crate::device::simd_level;
-use crate::simd::{Lanes, Native, Real};
+use crate::simd::{Lanes, MAX_LANES, Native, Real};
 
 /// With more multiplications than this, a GPU's tiled product is worth burn's extra dispatches.
 const LARGE: usize = 1 << 24;
@@ -108,18 +108,21 @@ impl Kernel<2, 1> for Dense {
     fn twin<T: Real>(&self, [values, weights]: [&[T]; 2], [results]: [&mut [T]; 1]) {
         let Self { inputs, outputs, activation, .. } = *self;
         let (weights, biases) = weights.split_at(inputs * outputs);
+        // As many rows of them as fill whole vectors.
+        let biases = biases
+            .repeat((MAX_LANES >> outputs.trailing_zeros().min(MAX_LANES.ilog2())).min(self.rows));
         let tiles = values.chunks(TILE * inputs).zip(results.chunks_mut(TILE * outputs));
         cores::each(self.products(), tiles, |(values, results)| {
             multiply(results, rows_of(values, inputs), rows_of(weights, outputs));
-            dispatch!(simd_level(), simd => finish(Native::zero(simd), activation, biases, results));
+            dispatch!(simd_level(), simd => finish(Native::zero(simd), activation, &biases, results));
         });
     }
 }
 
 #[inline(always)]
 fn finish<V: Lanes>(zero: V, activation: Activation, biases: &[V::Scalar], sums: &mut [V::Scalar]) {
-    for row in sums.chunks_exact_mut(biases.len()) {
-        for (sums, biases) in row.chunks_mut(V::LEN).zip(biases.chunks(V::LEN)) {
+    for rows in sums.chunks_mut(biases.len()) {
+        for (sums, biases) in rows.chunks_mut(V::LEN).zip(biases.chunks(V::LEN)) {
             activation.activate(zero.load_some(sums) + zero.load_some(biases)).store_some(sums);
         }
     }

@@ -19,6 +19,7 @@ mod norm;
 mod spectral;
 #[cfg(test)]
 mod testing;
+mod toom_cook;
 mod warp;
 
 pub(crate) use activation::Activation;
@@ -32,6 +33,7 @@ pub(crate) use host::{burn_device, download, indices, upload};
 pub(crate) use lstm::{Drive, lstm};
 pub(crate) use norm::layer_norm;
 pub(crate) use spectral::{low_pass, spectral_penalty};
+pub(crate) use toom_cook::TAPS;
 pub(crate) use warp::warp;
 
 /// The operand of every op.

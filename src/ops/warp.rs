@@ -1,8 +1,8 @@
 //! The deformation of a row by a shift for each cell. Twin: `shaders/ops/warp.wgsl`.
 
-use super::Matrix;
 use super::gradient::with_gradient;
 use super::kernel::{Dispatch, Kernel};
+use super::{Matrix, cores};
 use crate::simd::Real;
 
 /// `base[i + shift[i]]` around the ring, interpolated linearly (the paper's equation 22).
@@ -26,13 +26,24 @@ struct Warp {
 }
 
 impl Warp {
-    /// The two items that an item reads, and the second one's weight.
-    fn tap<T: Real>(self, item: usize, shift: T) -> (usize, usize, T) {
-        let bounded = shift.f64().clamp(-(self.reach as f64), self.reach as f64);
-        let whole = bounded.floor();
-        let cell = item % self.cells;
-        let left = (cell as isize + whole as isize).rem_euclid(self.cells as isize) as usize;
-        (item - cell + left, item - cell + (left + 1) % self.cells, T::of(bounded - whole))
+    /// For each cell of a row, the two cells that its shift reads, and the second one's weight.
+    fn taps<T: Real>(self) -> impl Fn(usize, T) -> (usize, usize, T) + Sync {
+        let Self { cells, reach, .. } = self;
+        let wrapped = Vec::from_iter(
+            (0..cells + 2 * reach + 1).map(|cell| (cell + reach * cells - reach) % cells),
+        );
+        move |cell, shift| {
+            // Made positive, so that a cast rounds it down.
+            let lifted = shift.f64().clamp(-(reach as f64), reach as f64) + reach as f64;
+            let whole = lifted as u32;
+            let left = cell + whole as usize;
+            (wrapped[left], wrapped[left + 1], T::of(lifted - f64::from(whole)))
+        }
+    }
+
+    /// A cell takes a core as long as about this many products in a matrix.
+    fn products(self) -> usize {
+        128 * self.rows * self.cells
     }
 
     fn entry(self, entry: &'static str) -> Dispatch {
@@ -56,10 +67,14 @@ impl Kernel<2, 1> for Warp {
     }
 
     fn twin<T: Real>(&self, [base, shift]: [&[T]; 2], [warped]: [&mut [T]; 1]) {
-        for (item, warped) in warped.iter_mut().enumerate() {
-            let (left, right, weight) = self.tap(item, shift[item]);
-            *warped = base[left] + weight * (base[right] - base[left]);
-        }
+        let (tap, cells) = (self.taps(), self.cells);
+        let rows = base.chunks(cells).zip(shift.chunks(cells)).zip(warped.chunks_mut(cells));
+        cores::each(self.products(), rows, |((base, shift), warped)| {
+            for (cell, (warped, &shift)) in warped.iter_mut().zip(shift).enumerate() {
+                let (left, right, weight) = tap(cell, shift);
+                *warped = base[left] + weight * (base[right] - base[left]);
+            }
+        });
     }
 }
 
@@ -79,14 +94,19 @@ impl Kernel<3, 2> for WarpBackward {
         [base, shift, grad]: [&[T]; 3],
         [base_grad, shift_grad]: [&mut [T]; 2],
     ) {
-        for (item, &grad) in grad.iter().enumerate() {
-            let (left, right, weight) = self.0.tap(item, shift[item]);
-            base_grad[left] += grad * (T::of(1.0) - weight);
-            base_grad[right] += grad * weight;
-            if shift[item].f64().abs() <= self.0.reach as f64 {
-                shift_grad[item] = grad * (base[right] - base[left]);
+        let (tap, Warp { cells, reach, .. }) = (self.0.taps(), self.0);
+        let rows = base_grad.chunks_mut(cells).zip(shift_grad.chunks_mut(cells)).enumerate();
+        cores::each(self.0.products(), rows, |(row, (base_grad, shift_grad))| {
+            let [base, shift, grad] = [base, shift, grad].map(|all| &all[row * cells..][..cells]);
+            for cell in 0..cells {
+                let (left, right, weight) = tap(cell, shift[cell]);
+                base_grad[left] += grad[cell] * (T::of(1.0) - weight);
+                base_grad[right] += grad[cell] * weight;
+                if shift[cell].f64().abs() <= reach as f64 {
+                    shift_grad[cell] = grad[cell] * (base[right] - base[left]);
+                }
             }
-        }
+        });
     }
 }
 

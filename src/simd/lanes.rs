@@ -48,9 +48,7 @@ pub(crate) trait Lanes:
         if values.len() >= Self::LEN {
             return self.load(values);
         }
-        let mut padded = [Real::of(0.0); 2 * MAX_LANES];
-        padded[..values.len()].copy_from_slice(values);
-        self.load(&padded)
+        self.load(&padded(values))
     }
 
     /// Stores as many lanes as fit.
@@ -61,7 +59,7 @@ pub(crate) trait Lanes:
         }
         let mut padded = [Real::of(0.0); 2 * MAX_LANES];
         self.store(&mut padded);
-        values.copy_from_slice(&padded[..values.len()]);
+        trim(&padded, values);
     }
 
     #[inline(always)]
@@ -92,6 +90,21 @@ pub(crate) trait Lanes:
     fn saturate(self) -> Self {
         self.max(self.constant(0.0)).min(self.constant(1.0))
     }
+}
+
+/// Out of line, so that a kernel does not spill its registers for a call that is rare.
+#[cold]
+#[inline(never)]
+fn padded<T: Real>(values: &[T]) -> [T; 2 * MAX_LANES] {
+    let mut padded = [T::of(0.0); 2 * MAX_LANES];
+    padded[..values.len()].copy_from_slice(values);
+    padded
+}
+
+#[cold]
+#[inline(never)]
+fn trim<T: Real>(padded: &[T], values: &mut [T]) {
+    values.copy_from_slice(&padded[..values.len()]);
 }
 
 /// The widest vector of `T` in the instruction set `S`.

@@ -21,7 +21,7 @@ use self::trainer::{HfLesson, HfSchedule, Trainer};
 use self::windows::{LAGS, Resident, Windows};
 use super::layers::Builder;
 use super::limits::Limits;
-use super::model::{Block, Description, Recipe};
+use super::model::{Block, Description, Recipe, relay};
 use super::scaling::Scaling;
 use super::stages::generator;
 use super::{Model, Progress, Request, Stages, Weights};
@@ -37,7 +37,9 @@ const MAX_WINDOWS: usize = 1024;
 /// With these, the windows fit the 128 MiB that WebGPU guarantees for one buffer.
 const LIMITS: Limits = Limits { recipe: "paper", cells: 4..=4096, sensors: 400 };
 /// Rows that inference takes at a time: what fits a core's cache, and what fills a GPU.
-const BLOCK_ROWS: (usize, usize) = (32, 1024);
+const BLOCK_ROWS: (usize, usize) = (64, 1024);
+/// The rows that it makes while the last are being written.
+const ROUND_ROWS: usize = 2048;
 
 /// How to train. The defaults are the paper's.
 #[derive(Clone, Debug, PartialEq)]
@@ -307,14 +309,13 @@ pub(super) fn reconstruct(
         })
     };
     let rows = if matches!(device, Device::Cpu) { BLOCK_ROWS.0 } else { BLOCK_ROWS.1 };
-    for ends in Vec::from_iter(request.chosen(sensors.rows()))
-        .chunks(BLOCK_ROWS.1.max(rows * rayon::current_num_threads()))
-    {
-        let blocks: Vec<_> = ends.par_chunks(rows).map(block).collect::<Result<_>>()?;
-        device.check()?;
-        blocks.into_iter().try_for_each(&mut *sink)?;
-    }
-    Ok(())
+    let ends = Vec::from_iter(request.chosen(sensors.rows()));
+    let mut rounds = ends.chunks(ROUND_ROWS.max(rows * rayon::current_num_threads()));
+    let round = || {
+        let blocks = rounds.next().unwrap_or_default().par_chunks(rows).map(block).collect();
+        device.check().and(blocks)
+    };
+    relay(round, sink)
 }
 
 fn sampling_matrix(angles: &Angles, cells: usize) -> Array2<f32> {

@@ -3,8 +3,6 @@
 //! Neighbouring windows share all but one of their rows. So they are kept as a table of distinct rows,
 //! and an LSTM multiplies each row by its input weights once.
 
-use std::collections::BTreeSet;
-
 use burn::tensor::Device;
 use ndarray::{Array2, ArrayView2, Axis, s};
 
@@ -22,21 +20,31 @@ pub(super) struct Windows {
     offsets: Option<Array2<f32>>,
 }
 
-/// Each distinct key in order, and the place of every key among them.
-fn distinct<K: Ord + Copy>(keys: &Array2<K>) -> (Vec<K>, Array2<usize>) {
-    let known = Vec::from_iter(BTreeSet::from_iter(keys.iter().copied()));
-    let places = keys.map(|key| known.partition_point(|known| known < key));
+/// The distinct keys in the order of their first use, and the place of every key among them.
+fn distinct(keys: impl Iterator<Item = usize>, limit: usize) -> (Vec<usize>, Vec<usize>) {
+    let (mut known, mut place_of) = (Vec::new(), vec![usize::MAX; limit]);
+    let places = keys.map(|key| {
+        if place_of[key] == usize::MAX {
+            place_of[key] = known.len();
+            known.push(key);
+        }
+        place_of[key]
+    });
+    let places = places.collect();
     (known, places)
+}
+
+fn by_lag(places: Vec<usize>, lags: usize) -> Array2<usize> {
+    Array2::from_shape_vec((lags, places.len() / lags), places).expect("every window has each lag")
 }
 
 impl Windows {
     /// The windows of `lags` rows that end at `ends`. Rows before the log's first repeat it.
     pub(super) fn new(readings: ArrayView2<f32>, ends: &[usize], lags: usize) -> Self {
-        let (rows, places) =
-            distinct(&Array2::from_shape_fn((lags, ends.len()), |(lag, window)| {
-                (ends[window] + lag + 1).saturating_sub(lags)
-            }));
-        Self { rows: readings.select(Axis(0), &rows), places, offsets: None }
+        let keys =
+            (1..=lags).flat_map(|lag| ends.iter().map(move |end| (end + lag).saturating_sub(lags)));
+        let (rows, places) = distinct(keys, readings.nrows());
+        Self { rows: readings.select(Axis(0), &rows), places: by_lag(places, lags), offsets: None }
     }
 
     /// Each window's last row.
@@ -47,18 +55,21 @@ impl Windows {
     /// The residuals from each window's current LF estimate at the sensors (equation 32), beside
     /// their first and second differences in time (equations 13 and 14).
     pub(super) fn embed_residuals(&self, lf_at_sensors: Array2<f32>) -> Self {
-        // At the ends, the first difference is one-sided and the second repeats its neighbour.
-        let stencil = |(lag, window): (usize, usize)| {
-            let centre = lag.clamp(1, LAGS - 2);
-            (
-                [centre - 1, centre, centre + 1].map(|lag| self.places[[lag, window]]),
-                lag + 1 - centre,
-            )
-        };
-        let ((stencils, places), sensors) =
-            (distinct(&Array2::from_shape_fn(self.places.dim(), stencil)), self.rows.ncols());
+        let mut earlier = vec![0; self.rows.nrows()];
+        for (&row, &before) in self.places.slice(s![1.., ..]).iter().zip(&self.places) {
+            earlier[row] = before;
+        }
+        // A stencil is known by the last of its three rows, and by which of them is its own. At the ends,
+        // the first difference is one-sided and the second repeats its neighbour.
+        let keys = (0..LAGS).flat_map(|lag| {
+            let last = lag.clamp(1, LAGS - 2) + 1;
+            self.places.row(last).into_iter().map(move |row| 3 * row + lag + 2 - last)
+        });
+        let ((stencils, places), sensors) = (distinct(keys, 3 * earlier.len()), self.rows.ncols());
         let mut rows = Array2::zeros((stencils.len(), 3 * sensors));
-        for (mut row, (three, own)) in rows.rows_mut().into_iter().zip(stencils) {
+        for (mut row, stencil) in rows.rows_mut().into_iter().zip(stencils) {
+            let (last, own) = (stencil / 3, stencil % 3);
+            let three = [earlier[earlier[last]], earlier[last], last];
             let (values, [before, after]) =
                 (three.map(|row| self.rows.row(row)), [own.max(1) - 1, (own + 1).min(2)]);
             row.slice_mut(s![..sensors]).assign(&values[own]);
@@ -69,7 +80,7 @@ impl Windows {
                     values[2][sensor] - 2.0 * values[1][sensor] + values[0][sensor];
             }
         }
-        Self { rows, places, offsets: Some(lf_at_sensors) }
+        Self { rows, places: by_lag(places, LAGS), offsets: Some(lf_at_sensors) }
     }
 
     pub(super) fn upload(&self, device: &Device) -> Resident {
@@ -97,18 +108,13 @@ impl Resident {
 
     /// Some windows, with only the rows that they have.
     pub(super) fn batch(&self, windows: &[usize]) -> Sequences {
-        let (device, mut rows) = (self.rows.device(), Vec::new());
-        let mut known = vec![usize::MAX; self.rows.dims()[0]];
-        let mut places = Vec::with_capacity(self.places.nrows() * windows.len());
-        for of_lag in self.places.rows() {
-            for row in windows.iter().map(|&window| of_lag[window]) {
-                if known[row] == usize::MAX {
-                    known[row] = rows.len();
-                    rows.push(row);
-                }
-                places.push(known[row]);
-            }
-        }
+        let keys = self
+            .places
+            .rows()
+            .into_iter()
+            .flat_map(|of_lag| windows.iter().map(move |&window| of_lag[window]));
+        let (device, (mut rows, places)) =
+            (self.rows.device(), distinct(keys, self.rows.dims()[0]));
         // A GPU compiles a shader for each size, so there are few.
         rows.resize(rows.len().next_multiple_of(Sequences::GROUP), 0);
         Sequences {

@@ -165,14 +165,13 @@ impl Follower {
                     .zip(&field)
                     .for_each(|(cell, value)| cell[channel] = *value as f32);
             };
-        let of_waves = |index: usize| f64::from(index < gains.wave_modes);
-        let first_harmonic = |index, mode: &Mode| {
-            of_waves(index) * f64::from(2 * mode.wavenumber.abs_diff(setting.count) < setting.count)
-        };
+        let waves = &state[..2 * gains.wave_modes];
+        let first_harmonic =
+            |mode: &Mode| f64::from(2 * mode.wavenumber.abs_diff(setting.count) < setting.count);
         draw(KRIGED, &state, &|_, _| 1.0.into());
-        draw(KRIGED_WAVES, &state, &|index, _| of_waves(index).into());
-        draw(PHASE, &state, &|index, mode| first_harmonic(index, mode).into());
-        draw(PHASE + 1, &state, &|index, mode| Complex::new(0.0, first_harmonic(index, mode)));
+        draw(KRIGED_WAVES, waves, &|_, _| 1.0.into());
+        draw(PHASE, waves, &|_, mode| first_harmonic(mode).into());
+        draw(PHASE + 1, waves, &|_, mode| Complex::new(0.0, first_harmonic(mode)));
         if back > 0 {
             let change: Vec<_> = state
                 .iter()

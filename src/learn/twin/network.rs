@@ -14,10 +14,9 @@ use crate::device::Workload;
 use crate::error::{Error, Result};
 use crate::learn::layers::Builder;
 use crate::learn::optimiser::Optimiser;
-use crate::ops::{Activation, AdamStep, Matrix, download, ring_conv, upload, warp};
+use crate::ops::{Activation, AdamStep, Matrix, TAPS, dense, download, ring_conv, upload, warp};
 
 const WIDTH: usize = 32;
-const TAPS: usize = 5;
 /// On a ring of 100 cells. Finer rings space their taps further.
 const DILATIONS: [usize; 4] = [1, 2, 4, 1];
 /// The outputs at a cell: the corrections to the waves and to the whole field, and the logarithm of
@@ -80,7 +79,7 @@ impl Corrector {
         let hidden = layers.fold(features, |values, (weights, dilation)| {
             ring_conv(values, weights.val(), cells, spacing(dilation), Activation::Relu)
         });
-        let heads = ring_conv(hidden, self.head.val(), cells, 1, Activation::Linear).transpose();
+        let heads = dense(hidden, self.head.val(), cells, Activation::Linear).transpose();
         // A softsign: as bounded as tanh, and far cheaper.
         let shift = heads.clone().narrow(0, OUTPUTS, 1).reshape([items / cells, cells]);
         let moved =

@@ -1,6 +1,7 @@
 //! Using a model: a row at a time, or in blocks, by the same path.
 
 use std::collections::VecDeque;
+use std::convert::identity;
 use std::sync::Arc;
 
 use ndarray::Array2;
@@ -16,7 +17,7 @@ use crate::device::Device;
 use crate::error::{Error, Result, ensure, invalid};
 use crate::gauges::{Conditioner, Mended};
 use crate::learn::layers::Builder;
-use crate::learn::model::Block;
+use crate::learn::model::{Block, relay};
 use crate::learn::scaling::Scaling;
 use crate::learn::{Model, Request};
 use crate::number::median;
@@ -132,7 +133,9 @@ impl Stream {
     /// the look-ahead, and any gauge's delay, before this one, once there is such a row.
     pub fn push(&mut self, readings: &[f64]) -> Result<Option<Row>> {
         match self.take(readings)? {
-            Some(described) => Ok(self.finisher.finish(&[described])?.pop()),
+            Some(described) => {
+                Ok(self.finisher.finish(&[described], identity)?.into_iter().flatten().next())
+            }
             None => Ok(None),
         }
     }
@@ -140,7 +143,7 @@ impl Stream {
     /// Ends the log, and returns the rows that were still waiting.
     pub fn finish(mut self) -> Result<Vec<Row>> {
         let waiting = self.drain()?;
-        self.finisher.finish(&waiting)
+        Ok(self.finisher.finish(&waiting, identity)?.concat())
     }
 
     fn take(&mut self, readings: &[f64]) -> Result<Option<Described>> {
@@ -216,38 +219,42 @@ impl Stream {
     ) -> Result<()> {
         let (finisher, end) = (self.finisher.clone(), self.request.rows.end.min(sensors.rows()));
         let block_rows = BLOCK_CELLS.div_ceil(finisher.modes[0].1.cells);
-        let (mut log, mut described) = (sensors.readings().rows().into_iter(), Vec::new());
-        while self.passed < end || !described.is_empty() {
-            let describe_block = || {
-                let mut block = Vec::new();
-                while self.passed < end && block.len() < block_rows {
-                    match log.next() {
-                        Some(readings) => block.extend(self.take(&readings.to_vec())?),
-                        None => block.extend(self.drain()?),
-                    }
+        let mut log = sensors.readings().rows().into_iter();
+        let mut describe_block = || {
+            let mut block = Vec::new();
+            while self.passed < end && block.len() < block_rows {
+                match log.next() {
+                    Some(readings) => block.extend(self.take(&readings.to_vec())?),
+                    None => block.extend(self.drain()?),
                 }
-                Ok(block)
-            };
-            let (next, finished) = rayon::join(describe_block, || finisher.finish(&described));
-            let rows = finished?;
-            if let Some(first) = rows.first() {
-                let table = |part: fn(&Row) -> &[f64]| {
-                    Array2::from_shape_fn((rows.len(), part(first).len()), |(row, cell)| {
-                        part(&rows[row])[cell]
-                    })
-                };
-                sink(Block {
-                    lf: table(|row| &row.lf),
-                    hf: table(|row| &row.hf),
-                    std: Some(table(|row| &row.std)),
-                    kriging: Some(table(|row| &row.kriging)),
-                    readings: table(|row| &row.readings),
-                    unfamiliar: rows.iter().map(|row| row.is_unfamiliar).collect(),
-                })?;
             }
+            Ok(block)
+        };
+        let mut described = describe_block()?;
+        let round = || {
+            let ready = std::mem::take(&mut described);
+            let (next, finished) =
+                rayon::join(&mut describe_block, || finisher.finish(&ready, block_of));
             described = next?;
-        }
-        Ok(())
+            finished
+        };
+        relay(round, sink)
+    }
+}
+
+fn block_of(rows: Vec<Row>) -> Block {
+    let table = |part: fn(&Row) -> &[f64]| {
+        let values = Vec::from_iter(rows.iter().map(part)).concat();
+        Array2::from_shape_vec((rows.len(), part(&rows[0]).len()), values)
+            .expect("rows are equally wide")
+    };
+    Block {
+        lf: table(|row| &row.lf),
+        hf: table(|row| &row.hf),
+        std: Some(table(|row| &row.std)),
+        kriging: Some(table(|row| &row.kriging)),
+        readings: table(|row| &row.readings),
+        unfamiliar: rows.iter().map(|row| row.is_unfamiliar).collect(),
     }
 }
 
@@ -258,9 +265,10 @@ fn wild(reading: f64, row: usize, column: usize) -> Error {
 }
 
 impl Finisher {
-    fn finish(&self, rows: &[Described]) -> Result<Vec<Row>> {
+    /// Finishes the rows in parts, side by side, and gives each part to `pack`.
+    fn finish<P: Send>(&self, rows: &[Described], pack: fn(Vec<Row>) -> P) -> Result<Vec<P>> {
         let cells = self.modes[0].1.cells;
-        let part = |rows: &[Described]| -> Result<Vec<Row>> {
+        let part = |rows: &[Described]| -> Result<P> {
             let (expert, _, ensemble) = &self.modes[rows[0].mode];
             let advice = ensemble.advise(
                 &Vec::from_iter(rows.iter().map(|row| &row.kriged)),
@@ -268,11 +276,12 @@ impl Finisher {
                 expert.calibration.unit,
                 &self.burn,
             )?;
-            Ok(rows
-                .iter()
-                .zip(advice.chunks(cells))
-                .map(|(row, advice)| self.row(row, advice))
-                .collect())
+            Ok(pack(
+                rows.iter()
+                    .zip(advice.chunks(cells))
+                    .map(|(row, advice)| self.row(row, advice))
+                    .collect(),
+            ))
         };
         let at_a_time = if matches!(self.device, Device::Cpu) { CORE_CELLS } else { BLOCK_CELLS }
             .div_ceil(cells);
@@ -285,7 +294,7 @@ impl Finisher {
             _ => parts.into_par_iter().map(part).collect(),
         };
         self.device.check()?;
-        Ok(parts?.into_iter().flatten().collect())
+        parts
     }
 
     fn row(&self, Described { mode, kriged, mended }: &Described, advice: &[Advice]) -> Row {
