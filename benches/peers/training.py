@@ -23,6 +23,8 @@ from timing import best_time, command
 
 Array = NDArray[np.float64]
 LONG_LOG = 50_000
+# Inference takes about a second, so each side has the best of a few runs.
+REPEATS = 3
 
 
 class Race:
@@ -37,24 +39,24 @@ class Race:
         np.save(self.folder / name, np.ascontiguousarray(values))
         return self.folder / name
 
-    def ours(self, *words: object) -> float:
+    def ours(self, *words: object, repeats: int = 1) -> float:
         return best_time(
-            lambda: command(self.options.program, *words, "--device", self.options.device), 1
+            lambda: command(self.options.program, *words, "--device", self.options.device), repeats
         )
 
-    def theirs(self, job: Callable[[float], object], share: float = 1.0) -> float:
+    def theirs(self, job: Callable[[float], object], share: float = 1.0, repeats: int = 1) -> float:
         """`job` does a share of its work. A twentieth chooses the threads."""
 
         def timed(threads: int, share: float) -> float:
             torch.set_num_threads(threads)
-            return best_time(lambda: (job(share), torch.zeros(1, device=self.device).item()), 1)
+            return best_time(lambda: (job(share), torch.zeros(1, device=self.device).item()), repeats)
 
         timed(1, 0.01 * share)
         threads = min({1, os.cpu_count() or 1}, key=lambda threads: timed(threads, 0.05 * share))
         return timed(threads, share) / share
 
     def row(self, job: str, ours: float, theirs: float, note: str = "") -> None:
-        print(f"| {job} | {ours:.1f} | {theirs:.1f} | {theirs / ours:.1f} | {note} |", flush=True)
+        print(f"| {job} | {ours:.2f} | {theirs:.2f} | {theirs / ours:.1f} | {note} |", flush=True)
 
     def paper(
         self,
@@ -107,9 +109,14 @@ class Race:
         return models[-1]
 
     def paper_inference(self, peer: Paper, log: Array) -> None:
-        words = "reconstruct", self.folder / "model.c2r", self.file("long.npy", log)
-        ours, readings = self.ours(*words, "--out", self.folder / "out.npy"), self.tensor(log)
-        theirs = self.theirs(lambda share: peer.reconstruct(readings[: int(share * len(log))]))
+        source, out = self.file("long.npy", log), self.folder / "out.npy"
+
+        def rebuild(share: float) -> None:
+            readings = self.tensor(np.load(source)[: int(share * len(log))])
+            np.save(out, peer.reconstruct(readings).cpu().double().numpy())
+
+        words = "reconstruct", self.folder / "model.c2r", source, "--out", out
+        ours, theirs = self.ours(*words, repeats=REPEATS), self.theirs(rebuild, repeats=REPEATS)
         self.row(f"`paper`, rebuilding {len(log):,} rows", ours, theirs)
 
     def twin(self, log: Array, angles: str, long_log: Array) -> None:
@@ -147,9 +154,9 @@ class Race:
 
         self.row("`twin`, training its networks", ours, self.theirs(train, 0.2))
         ours = self.ours(
-            "reconstruct", model, self.file("long.npy", long_log), "--out", self.folder / "out.npy"
+            "reconstruct", model, self.file("long.npy", long_log), "--out", self.folder / "out.npy", repeats=REPEATS
         )
-        theirs = self.theirs(lambda share: on_both(functools.partial(infer, share)))
+        theirs = self.theirs(lambda share: on_both(functools.partial(infer, share)), repeats=REPEATS)
         self.row(
             f"`twin`, rebuilding {len(long_log):,} rows",
             ours,

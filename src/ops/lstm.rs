@@ -14,6 +14,8 @@ use crate::simd::{Lanes, Native, Real, Wide};
 
 /// The sequences that a core takes at a time. Their gates and the weights fit its L1 cache.
 const TILE: usize = 16;
+/// The twin is also compiled for this size alone, which removes its bounds checks.
+const USUAL_UNITS: usize = 32;
 
 /// The inputs' share of the input, forget, candidate and output gates, bias included.
 pub(crate) struct Drive<'a> {
@@ -165,7 +167,13 @@ impl Kernel<4, 3> for Recur {
         let tiles =
             self.tiles(hidden).map(|hidden| (hidden, saved.as_mut().and_then(Iterator::next)));
         cores::each(self.products(), (0..).step_by(TILE).zip(tiles), |(first, (hidden, saved))| {
-            dispatch!(simd_level(), simd => recur(*self, Wide(Native::zero(simd), Native::zero(simd)), first, inputs, hidden, saved));
+            dispatch!(simd_level(), simd => {
+                let zero = Wide(Native::zero(simd), Native::zero(simd));
+                match self.hidden {
+                    USUAL_UNITS => recur(Self { hidden: USUAL_UNITS, ..*self }, zero, first, inputs, hidden, saved),
+                    _ => recur(*self, zero, first, inputs, hidden, saved),
+                }
+            });
         });
     }
 }

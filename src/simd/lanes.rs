@@ -45,10 +45,14 @@ pub(crate) trait Lanes:
     /// Loads up to `LEN` values, and zeros past them.
     #[inline(always)]
     fn load_some(self, values: &[Self::Scalar]) -> Self {
-        if values.len() >= Self::LEN {
-            return self.load(values);
-        }
-        self.load(&padded(values))
+        // One load for both cases. With two, the compiler passes the vector through memory.
+        let spare;
+        self.load(if values.len() >= Self::LEN {
+            values
+        } else {
+            spare = padded(values);
+            &spare
+        })
     }
 
     /// Stores as many lanes as fit.

@@ -37,7 +37,7 @@ const MAX_WINDOWS: usize = 1024;
 /// With these, the windows fit the 128 MiB that WebGPU guarantees for one buffer.
 const LIMITS: Limits = Limits { recipe: "paper", cells: 4..=4096, sensors: 400 };
 /// Rows that inference takes at a time: what fits a core's cache, and what fills a GPU.
-const BLOCK_ROWS: (usize, usize) = (64, 1024);
+const BLOCK_ROWS: (usize, usize) = (32, 1024);
 /// The rows that it makes while the last are being written.
 const ROUND_ROWS: usize = 2048;
 
