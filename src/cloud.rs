@@ -95,8 +95,8 @@ impl Projection {
     pub fn ring(&mut self, cloud: &Cloud) -> Result<Array1<f64>> {
         let (slab, radii) = self.locate(cloud, false)?;
         let found = self.interpolate(cloud, slab, &self.targets(&[self.height], radii))?;
-        let limit =
-            (0.25 * radii[1]).min(20.0 * median(found.iter().map(|found| found.distances[1])));
+        let usual = median(found.iter().map(|found| found.distances[1]));
+        let limit = (4.0 * usual).clamp(0.1 * radii[1], 0.25 * radii[1]).min(20.0 * usual);
         if let Some(index) = found.iter().position(|found| found.distances[0] > limit) {
             return Err(invalid!(
                 "the ring lies outside the cloud at {}°, where the nearest point is {} away; check the axis and the origin",
@@ -265,6 +265,15 @@ impl Projection {
             "the height, {}, is tiny beside the cloud's radius, {}; check the length unit, or confirm it by giving the radius too",
             figure(self.height),
             figure(outer)
+        );
+        // Off its axis, an annulus seems wider than it is, and radii across it would leave the fluid.
+        let [x, y] = [0, 1].map(|axis| {
+            bounds(slab.points.iter().map(|point| point[axis])).iter().sum::<f64>() / 2.0
+        });
+        ensure!(
+            self.radii.is_some() || x.hypot(y) <= 0.2 * (outer - inner) + 0.01 * outer,
+            "the ring lies outside the cloud, whose middle is {} from the axis at that height; check the axis and the origin, or confirm them by giving the radius too",
+            figure(x.hypot(y))
         );
         let inset =
             if wall_to_wall { 0.0 } else { 0.5 * (outer - inner) / self.radial_points as f64 };

@@ -41,8 +41,11 @@ use crate::error::{Result, ensure};
 use crate::ring::{Regime, Sensors};
 
 const MIN_ROWS: usize = 16;
+const MAX_DIAMETER: f64 = 5.0;
 /// The most waves that are looked for, where there are sensors enough to count them.
 const MOST_WAVES: usize = 32;
+/// With too few sensors for that, a second look goes up to this many, in at most this many rows.
+const SECOND_LOOK: (usize, usize) = (16, 16_384);
 /// The rows of a stretch that the sweep's classifier is shown.
 const CLASSIFIED_ROWS: usize = 4096;
 
@@ -103,7 +106,7 @@ pub struct Analysis {
     pub spectra: Spectra,
 }
 
-/// Finds the waves. Drift, offsets, unequal gains, clipping, gaps and dead sensors are allowed for.
+/// Finds the waves. Drift, offsets, unequal gains, clipping, glitches, gaps and dead sensors are allowed for.
 pub fn analyze(sensors: &Sensors, options: &Options) -> Result<Analysis> {
     let (rows, count) = sensors.readings().dim();
     ensure!(
@@ -112,14 +115,51 @@ pub fn analyze(sensors: &Sensors, options: &Options) -> Result<Analysis> {
     );
     sensors.check_no_infinities()?;
     options.validate(sensors.interval())?;
-    let scan = Scan::new(sensors.readings().view(), sensors.angles().radians());
+    let (sensors, glitches) = sensors.screened();
     let top = ((count - 1) / 2)
         .clamp(aliases::MAX_ALIAS, MOST_WAVES)
         .max(options.hints.count.unwrap_or(0));
+    let mut analysis = analyze_up_to(top, &sensors, options)?;
+    let glitchy = Vec::from_iter((0..count).filter(|&sensor| !glitches[sensor].rows.is_empty()));
+    if !glitchy.is_empty() {
+        let names = sensors.listing(&glitchy);
+        analysis.notes.push(format!("Lone readings far outside the rest are left out: {names}."));
+    }
+    if options.hints.count.is_none() && top < SECOND_LOOK.0 {
+        analysis.notes.extend(better_with_more_waves(&analysis, top, &sensors, options));
+    }
+    Ok(analysis)
+}
+
+/// Among many counts, one may fit a few sensors by chance. So such a count is only offered.
+fn better_with_more_waves(
+    analysis: &Analysis,
+    top: usize,
+    sensors: &Sensors,
+    options: &Options,
+) -> Option<String> {
+    let firing = analysis.timeline.iter().filter(|stretch| stretch.phase != Phase::Quiet);
+    let stretch = firing.max_by_key(|stretch| stretch.rows.len())?;
+    let first = stretch.rows.start + stretch.rows.len().saturating_sub(SECOND_LOOK.1) / 2;
+    let rows = first..stretch.rows.end.min(first + SECOND_LOOK.1);
+    let part = (rows.len() >= MIN_ROWS).then(|| sensors.slice_rows(rows))?;
+    let other = analyze_up_to(SECOND_LOOK.0, &part, options).ok()?.modes.into_iter().next()?;
+    let known = stretch.modes.first().map_or(0.0, |&mode| analysis.modes[mode].share);
+    (other.count > top && other.share > (1.1 * known).max(0.5)).then(|| {
+        format!(
+            "Only up to {top} waves are looked for, but {} fit better, with {:.0}% of the variance. If the engine can have so many, give --waves {}.",
+            other.waves(), 100.0 * other.share, other.count
+        )
+    })
+}
+
+fn analyze_up_to(top: usize, sensors: &Sensors, options: &Options) -> Result<Analysis> {
+    let scan = Scan::new(sensors.readings().view(), sensors.angles().radians());
     let beams = Beams::new(&scan.angles, top, scan.length);
     let heard = scan.map((0..scan.windows()).collect(), |spectra| beams.listen(spectra));
     ensure!(
-        heard.iter().any(|heard| heard.variance > 0.0) || sensors.as_field(0..rows).is_some(),
+        heard.iter().any(|heard| heard.variance > 0.0)
+            || sensors.as_field(0..sensors.rows()).is_some(),
         "the readings are constant, or mostly missing"
     );
     let tracks = timeline::follow(&heard, &beams);
@@ -192,6 +232,12 @@ pub fn analyze(sensors: &Sensors, options: &Options) -> Result<Analysis> {
         spectra: Spectra::of(&scan, &beams, &loud, interval.unwrap_or(1.0), time_at),
     };
     analysis.add_notes(sensors, options, &reader.rails);
+    let noisy = Vec::from_iter((0..scan.scales.len()).filter(|&sensor| scan.scales[sensor] == 0.0));
+    if !noisy.is_empty() {
+        analysis
+            .notes
+            .push(format!("Only faint noise, and left out: {}.", sensors.listing(&noisy)));
+    }
     Ok(analysis)
 }
 
@@ -206,6 +252,10 @@ impl Options {
         ensure!(
             is_positive(self.diameter) && is_positive(self.cj_speed),
             "the diameter and the Chapman–Jouguet speed must be positive"
+        );
+        ensure!(
+            self.diameter.is_none_or(|diameter| diameter <= MAX_DIAMETER),
+            "the diameter is in metres, and at most {MAX_DIAMETER}; write millimetres as 76mm"
         );
         ensure!(
             self.diameter.is_none() || interval.is_some(),

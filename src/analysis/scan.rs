@@ -21,6 +21,8 @@ const MIN_WINDOW: usize = 64;
 pub(super) const OVERLAP: usize = 4;
 /// A sensor that lacks more than this share of a window is left out of it.
 const MOST_MISSING: f64 = 0.5;
+/// White noise's median power is 0.69 of its mean, and hardly ever less than this share.
+const FLAT: f64 = 0.2;
 
 /// `[sensor, frequency]`, scaled so that their squares sum to each sensor's variance.
 pub(super) type Spectra = Array2<Complex<f64>>;
@@ -29,7 +31,7 @@ pub(super) struct Scan<'a> {
     pub readings: ArrayView2<'a, f64>,
     /// Each sensor's, in radians.
     pub angles: Vec<f64>,
-    /// What evens out the sensors' gains.
+    /// What evens out the sensors' gains; 0 for one that reads only faint noise.
     pub scales: Vec<f64>,
     /// The rows in a window.
     pub length: usize,
@@ -55,15 +57,27 @@ impl<'a> Scan<'a> {
     fn with_length(mut self, length: usize) -> Self {
         let hann = |row: usize| (PI * (row as f64 + 0.5) / length as f64).sin().powi(2);
         (self.length, self.taper) = (length, (0..length).map(hann).collect());
-        let powers = self.sample(SURVEY.1, |spectra| {
+        // Each sensor's power, and whether that is spread as evenly as noise's.
+        let heard = self.sample(SURVEY.1, |spectra| {
             spectra.map_axis(ndarray::Axis(1), |bins| {
-                bins.iter().skip(2).map(Complex::norm_sqr).sum::<f64>()
+                let powers = bins.iter().skip(2).map(Complex::norm_sqr);
+                let total = powers.clone().sum::<f64>();
+                (total, median(powers) * bins.len() as f64 > FLAT * total)
             })
         });
         for (sensor, scale) in self.scales.iter_mut().enumerate() {
             // A gauge may be dead, or the engine off, for most of the log.
-            let usual = quantile(powers.iter().map(|powers| powers[sensor]), 0.9).sqrt();
+            let usual = quantile(heard.iter().map(|heard| heard[sensor].0), 0.9).sqrt();
             *scale = if usual.is_normal() { *scale / usual } else { *scale };
+        }
+        // A masked pixel or an unplugged gauge must not have its noise raised to the waves' size.
+        let is_noise = |sensor: usize| heard.iter().all(|heard| heard[sensor].1);
+        let sensors = 0..self.scales.len();
+        let usual = median(
+            sensors.clone().filter(|&sensor| !is_noise(sensor)).map(|sensor| self.scales[sensor]),
+        );
+        for sensor in sensors.filter(|&sensor| is_noise(sensor)) {
+            self.scales[sensor] *= if self.scales[sensor] > 2.0 * usual { 0.0 } else { 1.0 };
         }
         self
     }

@@ -10,8 +10,8 @@ use cheap2rich::sindy::{self, Discovery, Form, Library, Selection};
 use cheap2rich::{Error, Result, workflow};
 use clap::Args;
 
-use super::input::LayoutArgs;
-use super::print::Answer;
+use super::input::{LayoutArgs, Window};
+use super::print::{Answer, say};
 
 #[derive(Args)]
 pub struct Discover {
@@ -49,6 +49,11 @@ pub struct Discover {
     /// toward smaller angles. The solver needs it to convert the equation
     #[arg(long, value_name = "ROWS", allow_negative_numbers = true)]
     revolution: Option<f64>,
+    /// Says that the field is in the wall's frame, where a pattern that stands still leaves it in doubt
+    #[arg(long, conflicts_with = "revolution")]
+    wall_frame: bool,
+    #[command(flatten)]
+    window: Window,
     /// For the source problem: set a parameter of the plain model, over the file's value
     #[arg(long = "set", value_name = "NAME=VALUE")]
     settings: Vec<String>,
@@ -74,8 +79,18 @@ impl Discover {
         if !self.settings.is_empty() && !problems.contains(&Problem::Source) {
             return Err(Error::Invalid("--set is only for --problem source".to_owned()));
         }
-        let found: Vec<_> =
-            problems.into_iter().map(|problem| self.solve(problem)).collect::<Result<_>>()?;
+        let mut found = Vec::new();
+        for &problem in &problems {
+            match self.solve(problem) {
+                // The direct problem needs less, and comes last.
+                Err(Error::Invalid(cause))
+                    if self.problem.is_empty() && matches!(problem, Problem::Lf | Problem::Hf) =>
+                {
+                    say(format!("the {} problem is left out: {cause}", problem.name()));
+                }
+                result => found.push(result?),
+            }
+        }
         let mut page = Page::default();
         found.iter().for_each(|found| page.equation(found));
         let mut text = page.to_string();
@@ -116,6 +131,9 @@ impl Discover {
                 sindy::missing_physics(&self.read(&self.field)?, &prior()?, &options)
             }
             Problem::Source => {
+                if self.window.is_given() {
+                    return Err(needs("the whole run; leave out --rows, --from and --to"));
+                }
                 let (states, mut params) = io::read_states(self.field.path())?;
                 self.settings.iter().try_for_each(|setting| params.assign(setting))?;
                 let library = options.library.unwrap_or_else(|| Library::usual(problem));
@@ -137,6 +155,13 @@ impl Discover {
 
     fn read(&self, source: &Source) -> Result<Field> {
         let mut field = self.layout.of(source).read_field()?;
+        if self.wall_frame
+            && *field.frame.get_or_insert(ReferenceFrame::Wall) != ReferenceFrame::Wall
+        {
+            return Err(Error::Invalid(
+                "--wall-frame is given, but the file records the waves' frame".to_owned(),
+            ));
+        }
         if let Some(rows) = self.revolution {
             if !rows.is_normal() || field.frame == Some(ReferenceFrame::Wall) {
                 let cause = "--revolution needs a number of rows other than 0, and a field that is not in the wall's frame";
@@ -144,6 +169,12 @@ impl Discover {
             }
             (field.frame, field.rotation) =
                 (Some(ReferenceFrame::Waves), Some(Rotation { per_row: rows.recip(), start: 0.0 }));
+        }
+        if self.window.is_given() {
+            // A prior's times are in other units, so the field's choose its rows too.
+            let clock = self.layout.of(&self.field).read_field()?;
+            let times = clock.times.filter(|times| times.len() == field.rows());
+            field = field.slice_rows(self.window.rows(times.as_deref(), field.rows())?);
         }
         Ok(field)
     }

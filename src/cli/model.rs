@@ -39,7 +39,8 @@ impl Reconstruct {
         let output =
             Output::for_arrays(self.out)?.apart_from([&self.model, self.sensors.path()])?;
         let model = io::read_model(&self.model)?;
-        let sensors = self.layout.of(&self.sensors).read_sensors(Some(model.angles()))?;
+        let source = self.layout.of(&self.sensors).preferring(model.names().unwrap_or_default());
+        let sensors = source.read_sensors(Some(model.angles()))?;
         let request = Request {
             look_ahead: self.look_ahead,
             rows: self.window.rows(sensors.times.as_deref(), sensors.rows())?,

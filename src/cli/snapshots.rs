@@ -165,13 +165,6 @@ impl Snapshots {
                 .copied()
                 .or(self.dt.map(|dt| dt * index as f64))
                 .or(cloud.time);
-            if let (Some(now), Some(&Some(before))) = (time, times.last())
-                && !(now > before && now.is_finite())
-            {
-                return Err(in_file(Error::Invalid(format!(
-                    "its time, {now}, is not after the last snapshot's, {before}; give rising ones with --times or --dt"
-                ))));
-            }
             times.push(time);
             let ring = match self.sectors {
                 true => projection.sector_means(&cloud, self.thickness.as_ref().map(length)),
@@ -188,8 +181,12 @@ impl Snapshots {
             bar.inc(1);
         }
         let times: Option<Vec<_>> = times.into_iter().collect();
+        let order = self.order(files, times.as_deref())?;
+        let times = times.map(|times| Vec::from_iter(order.iter().map(|&index| times[index])));
         if let Some(output) = grid_output {
             let numbers = || (0..files.len()).map(|row| row as f64).collect();
+            let grids =
+                Vec::from_iter(order.iter().map(|&index| std::mem::take(&mut grids[index])));
             io::write_grids(
                 &output,
                 &grids,
@@ -204,13 +201,39 @@ impl Snapshots {
             frame: Some(ReferenceFrame::Wall),
             length: Some(std::f64::consts::PI * (inner + outer) * metres),
             ..Field::new(Array2::from_shape_fn((rings.len(), projection.cells), |(row, cell)| {
-                rings[row][cell]
+                rings[order[row]][cell]
             }))
         };
         let place = [projection.height, inner, outer].map(figure);
+        let [first, last] = [0, order.len() - 1].map(|row| files[order[row]].display());
         Ok((
             field,
-            format!("{variable} at height {}, over radii {} to {}", place[0], place[1], place[2]),
+            format!(
+                "{variable} at height {}, over radii {} to {}, from {first} to {last}",
+                place[0], place[1], place[2]
+            ),
         ))
+    }
+
+    /// The snapshots in the order of their own times, if they have them and none were given.
+    fn order(&self, files: &[PathBuf], times: Option<&[f64]>) -> Result<Vec<usize>> {
+        let mut order = Vec::from_iter(0..files.len());
+        let Some(times) = times else { return Ok(order) };
+        if self.times.is_empty() && self.dt.is_none() {
+            order.sort_by(|&a, &b| times[a].total_cmp(&times[b]));
+        }
+        let rises = |pair: &&[usize]| times[pair[1]] > times[pair[0]] && times[pair[1]].is_finite();
+        match order.windows(2).find(|pair| !rises(pair)) {
+            Some(&[before, now]) => Err(Error::File {
+                path: files[now].clone(),
+                cause: format!(
+                    "its time, {}, is not after that of {}, {}; give rising ones with --times or --dt",
+                    times[now],
+                    files[before].display(),
+                    times[before]
+                ),
+            }),
+            _ => Ok(order),
+        }
     }
 }

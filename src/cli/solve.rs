@@ -85,6 +85,17 @@ impl Setup {
                 "note: this equation describes data, and does not identify a source; check what it does to the waves",
             );
         }
+        // A file written by hand has no scores.
+        let scored = self.equation.iter().flat_map(|path| io::read_discoveries(path)).flatten();
+        for found in scored
+            .filter(|found| found.is_noted("nothing_fits") && equations.contains(&found.equation))
+        {
+            say(format!(
+                "note: the {} equation does not fit its own data (R² {:.2}), so runs with it may blow up",
+                found.equation.problem.name(),
+                found.r2
+            ));
+        }
         Ok(case)
     }
 

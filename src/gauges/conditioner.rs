@@ -3,6 +3,7 @@
 use std::collections::VecDeque;
 
 use super::{Conditioning, Gauge};
+use crate::ring::Screen;
 
 /// Each of the two stages of the slow mean remembers this many waves.
 const DRIFT_WAVES: f64 = 4.0;
@@ -46,6 +47,7 @@ pub(crate) struct Mended {
 
 pub(crate) struct Conditioner {
     conditioning: Conditioning,
+    screens: Vec<Screen>,
     states: Vec<State>,
     /// The last rows, newest first, and how many are kept.
     history: VecDeque<Vec<f64>>,
@@ -61,6 +63,11 @@ impl Conditioner {
             crate::number::bounds(conditioning.gauges.iter().map(|gauge| gauge.delay).chain([0.0]));
         let wait = most.ceil() as usize;
         Self {
+            screens: conditioning
+                .gauges
+                .iter()
+                .map(|gauge| Screen::new(gauge.believable))
+                .collect(),
             states: vec![State::default(); conditioning.gauges.len()],
             conditioning: conditioning.clone(),
             history: VecDeque::new(),
@@ -73,7 +80,9 @@ impl Conditioner {
     /// Takes the next row, and returns the one that has now waited for its delayed readings.
     pub(crate) fn push(&mut self, readings: &[f64]) -> Option<Mended> {
         self.history.truncate(self.depth - 1);
-        self.history.push_front(readings.to_vec());
+        let screened =
+            self.screens.iter_mut().zip(readings).map(|(screen, &reading)| screen.pass(reading));
+        self.history.push_front(screened.collect());
         self.rows += 1;
         (self.rows > self.wait).then(|| self.mend())
     }

@@ -1,5 +1,6 @@
 //! Finding the gauges' faults in a training log.
 
+use std::borrow::Cow;
 use std::ops::Range;
 
 use ndarray::{Array2, ArrayView1, ArrayView2, Axis, s};
@@ -9,7 +10,7 @@ use super::{Calibration, Conditioner, Conditioning, Gauge, Mended, Trust};
 use crate::analysis::{Analysis, Phase};
 use crate::error::Result;
 use crate::number::{bounds, evenly, median, quantile};
-use crate::ring::{Sensors, rails};
+use crate::ring::{Glitches, Sensors, rails};
 
 /// Means and swings are measured in blocks of this many waves, of which at most this many are used.
 const BLOCKS: (f64, usize) = (8.0, 400);
@@ -93,13 +94,22 @@ impl Blocks {
             .insert_axis(Axis(1));
         let shares = &self.swings / &usual;
         let best = shares.map_axis(Axis(0), |shares| quantile(shares.iter().copied(), 0.95));
+        let is_noise = Array2::from_shape_fn(shares.dim(), |(block, gauge)| {
+            let (share, values) =
+                (shares[[block, gauge]], readings.slice(s![blocks[block].0.clone(), gauge]));
+            let steps = values.windows(2).into_iter().map(|pair| (pair[1] - pair[0]).abs());
+            share < 0.1 * DEAD
+                || (share < DEAD && median(steps) > 0.7 * self.swings[[block, gauge]])
+        });
+        // Some blocks of noise pass for a signal by chance.
+        let is_mostly_noise = is_noise.map_axis(Axis(0), |blocks| {
+            2 * blocks.iter().filter(|&&is_noise| is_noise).count() > blocks.len()
+        });
         for ((block, gauge), &share) in shares.indexed_iter() {
-            let is_noise = || {
-                let values = readings.slice(s![blocks[block].0.clone(), gauge]);
-                let steps = values.windows(2).into_iter().map(|pair| (pair[1] - pair[0]).abs());
-                share < 0.1 * DEAD || median(steps) > 0.7 * self.swings[[block, gauge]]
-            };
-            if share < DEAD * best[gauge] || (share < DEAD && is_noise()) {
+            if share < DEAD * best[gauge]
+                || is_noise[[block, gauge]]
+                || (share < DEAD && is_mostly_noise[gauge])
+            {
                 for table in [&mut self.means, &mut self.swings, &mut self.spreads] {
                     table[[block, gauge]] = f64::NAN;
                 }
@@ -140,6 +150,12 @@ impl Conditioning {
         analysis: Option<&Analysis>,
         known: &Calibration,
     ) -> Result<Self> {
+        let (sensors, glitches) = match known.trust {
+            Trust::Trusted => {
+                (Cow::Borrowed(sensors), vec![Glitches::default(); sensors.angles().count()])
+            }
+            _ => sensors.screened(),
+        };
         let (readings, interval) = (sensors.readings().view(), sensors.interval().unwrap_or(1.0));
         known.validate(readings.ncols(), interval)?;
         let gauge = |(sensor, rails): (usize, [f64; 2])| {
@@ -160,6 +176,8 @@ impl Conditioning {
                     .map_or(0.0, |delay| (delay / interval * 1e6).round() / 1e6),
                 rails: rails.map(|rail| rail.is_finite().then_some(rail)),
                 clipped: clipped as f64 / readings.nrows() as f64,
+                believable: glitches[sensor].bounds,
+                glitches: glitches[sensor].rows.len(),
                 swing: 0.0,
                 died_at: None,
             }

@@ -17,7 +17,7 @@ pub enum Trust {
     /// Where they differ by more than the log explains.
     #[default]
     Auto,
-    /// Never: differences between them are the engine's own, and none clips.
+    /// Never: differences between them are the engine's own, and none clips or has glitches.
     Trusted,
     /// Always, wherever waves pass them.
     Suspect,
@@ -97,6 +97,10 @@ pub struct Gauge {
     pub rails: [Option<f64>; 2],
     /// The share of the training log's readings that were clipped.
     pub clipped: f64,
+    /// Up to three readings in a row outside these are glitches, and count as missing.
+    pub believable: Option<[f64; 2]>,
+    /// The glitches in the training log.
+    pub glitches: usize,
     /// Its usual swing once it is mended, as a standard deviation; 0 if it never worked.
     pub swing: f64,
     /// The row of the training log from which it gave nothing more, if there is one.

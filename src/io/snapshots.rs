@@ -17,7 +17,8 @@ const COORDINATES: [&str; 7] =
 /// How they name one array of all three.
 const POINTS: [&str; 6] = ["points", "coordinates", "coords", "xyz", "nodes", "centers"];
 
-/// Files, and the files in folders, in natural order: `s2` comes before `s10`.
+/// Files, and the files in folders, by the numbers in their paths: `s2` comes before `s10`, and
+/// `5e-05` before `0.0001`.
 pub fn list_snapshots(inputs: &[PathBuf]) -> Result<Vec<PathBuf>> {
     let mut files = Vec::new();
     for input in inputs {
@@ -34,27 +35,38 @@ pub fn list_snapshots(inputs: &[PathBuf]) -> Result<Vec<PathBuf>> {
         let before = files.len();
         files.extend(inside.flatten().map(|entry| entry.path()).filter(is_snapshot));
         if files.len() == before {
-            return Err(Error::file(input, "it holds no .vtu, .csv, .h5, .npz or .mat file"));
+            return Err(Error::file(
+                input,
+                "it holds no .vtu, .csv, .h5, .npz or .mat file; name any others one by one, as with FOLDER/*",
+            ));
         }
     }
-    // Digits after a point are a fraction: t0.25 comes before t0.5.
-    let fraction = |path: &PathBuf| {
-        let stem = path.file_stem()?.to_str()?;
-        let start = stem.trim_end_matches(|c: char| c.is_ascii_digit() || c == '.').len();
-        stem[start..]
-            .parse::<f64>()
-            .ok()
-            .filter(|_| !stem[start..].starts_with('.'))
-            .map(|number| (path.with_file_name(&stem[..start]), number))
-    };
-    let keys: Option<Vec<_>> = files.iter().map(fraction).collect();
-    match keys.filter(|keys| keys.iter().all(|key| key.0 == keys[0].0)) {
-        Some(_) => files.sort_by(|a, b| {
-            fraction(a).partial_cmp(&fraction(b)).unwrap_or(std::cmp::Ordering::Equal)
-        }),
-        None => files.sort_by(|a, b| alphanumeric_sort::compare_path(a, b)),
+    files.sort_by(|a, b| alphanumeric_sort::compare_path(a, b));
+    let mut by_value = Vec::from_iter(files.iter().map(|path| (numbers_in(path), path.clone())));
+    by_value.sort_by(|a, b| a.0.partial_cmp(&b.0).unwrap_or(std::cmp::Ordering::Equal));
+    // Beside run1.1, run1.10 has a counter and not a fraction.
+    let is_counted = by_value.windows(2).any(|pair| pair[0].0 == pair[1].0);
+    Ok(if is_counted { files } else { by_value.into_iter().map(|(_, path)| path).collect() })
+}
+
+/// Each number in a path, which may have a fraction and an exponent, with the text before it.
+fn numbers_in(path: &Path) -> Vec<(String, f64)> {
+    let (name, mut parts) = (path.to_string_lossy(), Vec::new());
+    let mut rest = &name[..];
+    while let Some(start) = rest.find(|c: char| c.is_ascii_digit()) {
+        let (text, digits) = rest.split_at(start);
+        let longest = digits.find(|c| !"0123456789.eE+-".contains(c)).unwrap_or(digits.len());
+        let read = |end: usize| Some((end, digits[..end].parse().ok()?));
+        let (end, number) = (1..=longest)
+            .rev()
+            .filter(|&end| !digits[..end].ends_with('.'))
+            .find_map(read)
+            .expect("a digit is a number");
+        parts.push((text.to_owned(), number));
+        rest = &digits[end..];
     }
-    Ok(files)
+    parts.push((rest.to_owned(), 0.0));
+    parts
 }
 
 /// Reads one variable of a snapshot. `coordinates` names three columns or arrays, or one array of
@@ -90,7 +102,8 @@ fn from_table(table: &Table, variable: &str, coordinates: &[String]) -> Fallible
     Ok(Cloud {
         points: rows().map(|row| axes.map(|axis| row[axis])).collect(),
         values: rows().map(|row| row[column]).collect(),
-        time: clock.map(|clock| table.field.values[[0, clock]]),
+        time: clock
+            .map(|clock| table.field.values[[0, clock]] * table.clock_unit(clock).unwrap_or(1.0)),
     })
 }
 

@@ -44,6 +44,7 @@ pub struct Source {
     path: PathBuf,
     name: Option<String>,
     layout: Layout,
+    preferred: Vec<String>,
 }
 
 impl FromStr for Source {
@@ -62,7 +63,7 @@ impl FromStr for Source {
 impl Source {
     /// The file's main array. The format is told from the contents.
     pub fn new(path: impl Into<PathBuf>) -> Self {
-        Self { path: path.into(), name: None, layout: Layout::default() }
+        Self { path: path.into(), name: None, layout: Layout::default(), preferred: Vec::new() }
     }
 
     /// A named dataset in place of the main array.
@@ -73,6 +74,11 @@ impl Source {
     /// The same, read with this layout.
     pub fn with_layout(self, layout: Layout) -> Self {
         Self { layout, ..self }
+    }
+
+    /// The same, but if its header has all of these names and its layout picks no columns, it reads those.
+    pub fn preferring(self, names: &[String]) -> Self {
+        Self { preferred: names.to_vec(), ..self }
     }
 
     /// What the file is, if cheap2rich wrote it as HDF5: `run`, `sweep`, `field` and so on.
@@ -126,7 +132,10 @@ impl Source {
 
     /// Reads a `[time, angle]` array.
     pub fn read_field(&self) -> Result<Field> {
-        let Table { mut field, angles, .. } = self.read()?;
+        let Table { mut field, angles, has_odd_grid, .. } = self.read()?;
+        if has_odd_grid {
+            return Err(self.error("its x does not rise in even steps, as a field's must; sort or interpolate it first"));
+        }
         field.first_angle = angles.as_ref().map_or(0.0, |angles| angles[0]);
         if angles.is_some_and(|angles| !same_angles(&angles, &field.angles())) {
             return Err(self
@@ -207,8 +216,20 @@ impl Source {
     }
 
     fn read(&self) -> Result<Table> {
+        if self.kind().as_deref() == Some("grid") {
+            return Err(self.error("it is a whole grid from `prepare --grid`; the ring is in the file that --out named"));
+        }
         let mut table = self.read_as_stored()?;
-        table.arrange(&self.layout).map_err(|cause| self.error(cause))?;
+        let mut layout = self.layout.clone();
+        let is_there = |name: &String| {
+            table
+                .column_names()
+                .is_some_and(|names| names.iter().filter(|known| *known == name).count() == 1)
+        };
+        if layout.columns.is_empty() && self.preferred.iter().all(is_there) {
+            layout.columns = self.preferred.clone();
+        }
+        table.arrange(&layout).map_err(|cause| self.error(cause))?;
         if table.field.values.is_empty() {
             return Err(self.error("it holds no readings"));
         }

@@ -24,6 +24,8 @@ pub(super) struct Table {
     pub has_chosen_time: bool,
     /// Whether a first column was taken for time only because it rises.
     pub has_guessed_time: bool,
+    /// Whether the file puts its columns at positions that fall, or rise unevenly.
+    pub has_odd_grid: bool,
 }
 
 impl Table {
@@ -36,6 +38,7 @@ impl Table {
             is_ours: false,
             has_chosen_time: false,
             has_guessed_time: false,
+            has_odd_grid: false,
         }
     }
 
@@ -91,7 +94,7 @@ impl Table {
     }
 
     /// If a column's header says that it is time, the seconds in its unit.
-    fn clock_unit(&self, column: usize) -> Option<f64> {
+    pub(super) fn clock_unit(&self, column: usize) -> Option<f64> {
         let rises = || {
             self.field.values.column(column).windows(2).into_iter().all(|pair| pair[1] > pair[0])
         };

@@ -142,6 +142,10 @@ fn read_table(
     if let Some(x) = x.filter(|&x| !is_ours && entries[x].size() == table.field.cells()) {
         let x = archive.read(x)?;
         table.field.length = crate::ring::even_step(&x).map(|dx| dx * x.len() as f64);
+        // An x that rises and falls is a place in the plane, and not one along the ring.
+        table.has_odd_grid = table.field.length.is_none()
+            && x.len() > 2
+            && (x.is_sorted_by(|a, b| a < b) || x.is_sorted_by(|a, b| a > b));
     }
     Ok(table)
 }

@@ -131,7 +131,7 @@ impl Correction {
         for equation in &mut self.equations {
             let own = equation.anchors.take().unwrap_or(shared);
             let revolution = own.revolution.or(shared.revolution).filter(|time| *time != 0.0).ok_or_else(|| {
-                invalid!("the equation does not say how long a revolution takes, so its time cannot be converted; discover it again with --revolution")
+                invalid!("the equation does not say how long a revolution takes, so its time cannot be converted; discover it again with --revolution for a field in the waves' frame, or with --wall-frame")
             })?;
             let stretch = (length / own.length).copysign(plain.speed * revolution);
             let pace = (revolution * plain.speed / length).abs();

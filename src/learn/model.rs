@@ -20,6 +20,7 @@ pub(crate) struct Description {
     /// What the training log said of itself.
     interval: Option<f64>,
     units: Option<String>,
+    names: Option<Vec<String>>,
     frame: Option<ReferenceFrame>,
     curves: Vec<Curve>,
     #[serde(flatten)]
@@ -76,6 +77,7 @@ impl Description {
             trained_on,
             interval: sensors.interval(),
             units: sensors.units.clone(),
+            names: sensors.names.clone(),
             frame: sensors.frame,
             curves,
             recipe,
@@ -96,6 +98,13 @@ impl Description {
         let same = theirs.len() == ours.len()
             && theirs.iter().zip(ours).all(|(a, b)| (a - b).abs() < 1e-6);
         ensure!(same, "the log's sensors are not at the angles that the model was trained for");
+        if let Some((theirs, ours)) = sensors.names.as_ref().zip(self.names.as_ref()) {
+            ensure!(
+                theirs == ours || !ours.iter().all(|name| theirs.contains(name)),
+                "the log's columns are not in the order that the model was trained on: {}",
+                ours.join(", ")
+            );
+        }
         if let Some((theirs, ours)) = sensors.interval().zip(self.interval) {
             ensure!(
                 (theirs / ours - 1.0).abs() < 0.02,
@@ -190,6 +199,11 @@ impl Model {
     /// The sensors' angles, in the order of the log's columns.
     pub fn angles(&self) -> &Angles {
         &self.description.angles
+    }
+
+    /// Their names, if the training log had a header.
+    pub fn names(&self) -> Option<&[String]> {
+        self.description.names.as_deref()
     }
 
     /// The cells of a reconstruction. Cell i lies at 360·i/cells degrees.

@@ -20,6 +20,24 @@ pub(super) fn ambiguity(waves: Alias, aliases: &[Alias]) -> Option<String> {
     (!aliases.is_empty()).then(|| format!("ambiguous (aliasing): these sensors cannot tell {waves} from {others}; settle it with {options}"))
 }
 
+/// The same for rows that are too far apart. `remedy` names other options that could settle it.
+pub(super) fn frame_rate_ambiguity(
+    waves: Alias,
+    aliases: &[Alias],
+    per: &str,
+    remedy: &str,
+) -> Option<String> {
+    let others =
+        aliases.iter().map(|alias| format!("{alias} at {}", figure(alias.frequency.abs())));
+    let mut remedies = waves.settled_by(aliases);
+    remedies.extend([remedy, "a higher rate"].into_iter().filter(|remedy| !remedy.is_empty()));
+    (!aliases.is_empty()).then(|| format!(
+        "ambiguous (frame rate): rows this far apart cannot tell {waves} from {} revolutions a {per}; settle it with {}",
+        Vec::from_iter(others).join(" or "),
+        remedies.join(", or with ")
+    ))
+}
+
 impl Page {
     /// Adds an analysis: its families, its ambiguities, its timeline and its figures.
     pub fn analysis(&mut self, analysis: &Analysis) {
@@ -63,18 +81,10 @@ impl Page {
             ambiguity(mode.waves(), &mode.aliases)
                 .into_iter()
                 .for_each(|sentence| self.text(sentence));
-            let faster: Vec<_> = mode
-                .frame_rate_aliases
-                .iter()
-                .map(|alias| format!("{alias} at {}", figure(alias.frequency.abs())))
-                .collect();
-            if !faster.is_empty() {
-                self.text(format!(
-                    "ambiguous (frame rate): rows this far apart cannot tell {} from {} revolutions a {per}; settle it with --direction, or with --diameter and --cj-speed",
-                    mode.waves(),
-                    faster.join(" or ")
-                ));
-            }
+            let speeds = if mode.cj_share.is_none() { "--diameter and --cj-speed" } else { "" };
+            frame_rate_ambiguity(mode.waves(), &mode.frame_rate_aliases, per, speeds)
+                .into_iter()
+                .for_each(|sentence| self.text(sentence));
         }
         analysis.notes.iter().for_each(|note| self.text(note));
 
@@ -225,6 +235,16 @@ impl Page {
                 Table::new(&header, conditioning.gauges.iter().enumerate().map(line))
                     .shortened(MOST_LINES),
             );
+        }
+        let glitches: usize = conditioning.gauges.iter().map(|gauge| gauge.glitches).sum();
+        if glitches > 0 {
+            self.text(format!(
+                "lone readings far outside the rest, which count as missing: {glitches}"
+            ));
+        }
+        let mut working = conditioning.gauges.iter().filter(|gauge| gauge.swing > 0.0).peekable();
+        if working.peek().is_some() && working.all(|gauge| gauge.rails[1].is_some()) {
+            self.text("every gauge clips, so none saw the peaks: they come out too low, and get wider error bars");
         }
         if let Some(level) = conditioning.level {
             self.text(format!("the gauges drift: each one's slow mean is replaced by {}, so the ring has no slow change of level", figure(level)));

@@ -11,7 +11,7 @@ use super::canvas::{
     Backend, Canvas, Content, Drawn, LABEL, axes, extent, grid_size, panels, tick,
 };
 use crate::error::{Result, ensure};
-use crate::number::evenly;
+use crate::number::{evenly, quantile};
 use crate::ring::Field;
 
 const COLOUR_BAR_WIDTH: u32 = 120;
@@ -89,12 +89,19 @@ impl Figure {
     /// Values that are `is_signed` get colours that part from white at 0.
     pub(crate) fn of_maps(quantity: &str, panels: Vec<Map>, is_signed: bool) -> Self {
         let values = panels.iter().flat_map(|map| map.values.iter().copied());
-        let scale = if is_signed {
-            extent(values.flat_map(|value| [value, -value]))
-        } else {
-            extent(values)
-        };
-        Self(Content::Maps(Maps { quantity: quantity.to_owned(), panels, scale, is_signed }))
+        let mirrored = values.flat_map(|value| [value, if is_signed { -value } else { value }]);
+        let (whole, bulk) = (
+            extent(mirrored.clone()),
+            [1e-3, 1.0 - 1e-3].map(|share| quantile(mirrored.clone(), share)),
+        );
+        // A spike, as at ignition, would leave all else one colour.
+        let (scale, quantity) =
+            if bulk[0] < bulk[1] && 2.0 * (bulk[1] - bulk[0]) < whole.end - whole.start {
+                (bulk[0]..bulk[1], format!("{quantity} (extremes clipped)"))
+            } else {
+                (whole, quantity.to_owned())
+            };
+        Self(Content::Maps(Maps { quantity, panels, scale, is_signed }))
     }
 }
 

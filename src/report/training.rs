@@ -78,6 +78,15 @@ impl Page {
         });
             lines.extend(super::analysis::ambiguity(family.waves(), &family.aliases));
         }
+        if let Some(leading) = findings.families.first() {
+            let per = if interval.is_some() { "second" } else { "row" };
+            lines.extend(super::analysis::frame_rate_ambiguity(
+                leading.waves(),
+                &report.frame_rate_aliases,
+                per,
+                "",
+            ));
+        }
         lines.extend(
             findings.pulse_frequency.map(|frequency| format!("pulsing, {}", period(frequency))),
         );
@@ -96,6 +105,9 @@ impl Page {
             ));
         }
         let hidden = report.hidden_rmse;
+        if hidden.model > 0.95 * hidden.constant {
+            lines.push("the model is hardly better than a constant at hidden sensors; check the angles, the order of the columns, each gauge's sign (--gain) and what `analyze` says".to_owned());
+        }
         let errors = [
             ("model", hidden.model),
             ("kriging", hidden.kriging),

@@ -3,6 +3,7 @@
 mod clipping;
 mod fft;
 mod field;
+mod glitches;
 mod interpolate;
 mod metrics;
 pub(crate) mod modes;
@@ -14,6 +15,7 @@ mod transform;
 pub(crate) use clipping::rails;
 pub(crate) use fft::RingFft;
 pub use field::{Field, ReferenceFrame, Rotation};
+pub(crate) use glitches::{Glitches, Screen};
 pub(crate) use interpolate::{Interpolator, taps};
 #[cfg(feature = "learn")]
 pub(crate) use metrics::NINETY_PERCENT;

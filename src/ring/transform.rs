@@ -7,7 +7,7 @@ use ndarray::{Array2, Zip};
 use rustfft::num_complex::Complex;
 
 use super::times::{check_present, even_step};
-use super::{Field, ReferenceFrame, RingFft, Rotation};
+use super::{Field, ReferenceFrame, Regime, RingFft, Rotation};
 use crate::error::{Result, ensure, invalid};
 use crate::number::{bounds, median};
 
@@ -62,7 +62,13 @@ impl Field {
             "the field has no rotating waves to follow; its regime is {}",
             waves.regime.name()
         );
-        Ok(self.in_frame_turning(self.fitted_frequency(waves.count, waves.frequency)))
+        let frequency = self.fitted_frequency(waves.count, waves.frequency);
+        // The phase of evenly matched waves follows neither family.
+        ensure!(
+            waves.regime == Regime::CoRotating || (frequency / waves.frequency - 1.0).abs() < 0.03,
+            "the field's waves go both ways, or turn round; choose a frame with --revolution, or crop the field"
+        );
+        Ok(self.in_frame_turning(frequency))
     }
 
     /// Refines a speed by a line through the waves' phase at every row's own time.
@@ -229,9 +235,14 @@ pub fn rows_between(
     match first.zip(last) {
         Some((first, last)) if first <= last => Ok(first..last + 1),
         _ => Err(invalid!(
-            "no row lies in that window: the data's times run from {} to {}",
+            "no row lies in that window: the data's times run from {} to {}{}",
             time(0),
-            time(count - 1)
+            time(count - 1),
+            if times.is_none() {
+                ", which are row numbers; --rate gives it a time base"
+            } else {
+                ""
+            }
         )),
     }
 }

@@ -127,7 +127,7 @@ impl Discovery {
         if self.equation.terms.0.is_empty() || self.r2 < FITS.0 {
             self.note(
                 "nothing_fits",
-                "Nothing fits: no few terms of this library predict the rate on held-out rows.",
+                "Nothing fits: no few terms of this library predict the rate on held-out rows. If the field has a start-up, crop it.",
             );
         } else if self.r2 < FITS.1 {
             let left = 100.0 * (1.0 - self.r2);
@@ -140,7 +140,10 @@ impl Discovery {
         }
         let advection = data.r2(data.held_out_squares(1 << slope_column));
         let is_all_that_fits = advection > FITS.1 && advection > self.r2 - 0.1 * (1.0 - self.r2);
-        if advection > RIGID || is_all_that_fits {
+        // Terms of even order make a wave grow or decay.
+        let changes_shape = 1.0 - self.r2 < 0.01 * (1.0 - advection)
+            && self.equation.terms.0.iter().any(|(term, _)| term.order() % 2 == 0);
+        if (advection > RIGID && !changes_shape) || is_all_that_fits {
             self.note("rigid_wave", "The field is one rigid wave: a constant speed explains its motion, whatever the physics.");
         }
     }

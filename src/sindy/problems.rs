@@ -145,7 +145,8 @@ fn solve(
     }
     let range = bounds(field.values.iter().copied());
     let size = range[0].abs().max(range[1].abs());
-    ensure!(range[0] < range[1], "the field is constant, so it has no equation to find");
+    let what = if variables[0].0 == Variable::Lf { "the LF part" } else { "the field" };
+    ensure!(range[0] < range[1], "{what} is constant, so it has no equation to find");
     ensure!(
         (1e-18..=1e18).contains(&size),
         "the field's values reach {size:e}; scale them to within 1e±18"
@@ -186,7 +187,9 @@ fn solve(
     let frequency = if rides_with_waves {
         field.rotation.map(|rotation| rotation.per_row)
     } else {
-        Some(field.slice_rows(rows - rows.min(2048)..rows).waves().frequency)
+        let latest = field.slice_rows(rows - rows.min(2048)..rows);
+        (field.frame.is_some() || !has_a_standing_pattern(&latest))
+            .then(|| latest.waves().frequency)
     };
     let revolution =
         frequency.filter(|frequency| *frequency != 0.0).map(|frequency| dt / frequency);
@@ -212,6 +215,13 @@ fn check_variables(library: &Library, problem: Problem, known: &[Variable]) -> R
         );
     }
     Ok(())
+}
+
+/// What stands still is the waves in their own frame, but the injectors in the wall's. So beside such a
+/// pattern, what moves may be either.
+fn has_a_standing_pattern(field: &Field) -> bool {
+    let standing = field.values.mean_axis(Axis(0)).map_or(0.0, |mean| mean.var(0.0));
+    standing > 0.1 * field.values.var(0.0)
 }
 
 /// Whether the field bends far more sharply where the ring closes than a few cells from there.

@@ -141,6 +141,37 @@ fn it_says_when_there_is_nothing_to_learn() {
 }
 
 #[test]
+fn a_wave_that_spreads_is_not_called_rigid() {
+    let found = sindy::discover(
+        &Field::new(Array2::from_shape_fn((200, 64), |(row, cell)| {
+            let wave = |k: f64| {
+                let (k, t) = (k * TAU / 64.0, row as f64);
+                (-0.03 * k * k * t).exp() * (k * (cell as f64 - 0.7 * t)).cos() / k
+            };
+            wave(1.0) + wave(2.0) + wave(3.0) + wave(5.0)
+        })),
+        &Options::default(),
+    )
+    .unwrap();
+    assert_terms(&found, &[("u_x", -0.7), ("u_xx", 0.03)], 0.01);
+    assert!(!found.is_noted("rigid_wave"));
+}
+
+#[test]
+fn beside_a_standing_pattern_the_frame_must_be_known_to_time_a_revolution() {
+    let field = Field::new(Array2::from_shape_fn((200, 64), |(row, cell)| {
+        (TAU * 3.0 * cell as f64 / 64.0).sin()
+            + (TAU * (cell as f64 / 64.0 - row as f64 / 50.0)).sin()
+    }));
+    let revolution = |field: &Field| {
+        sindy::discover(field, &Options::default()).unwrap().equation.anchors.unwrap().revolution
+    };
+    assert_eq!(revolution(&field), None);
+    let wall = Field { frame: Some(cheap2rich::ring::ReferenceFrame::Wall), ..field };
+    assert!((revolution(&wall).unwrap() - 50.0).abs() < 0.1);
+}
+
+#[test]
 fn the_hf_problem_finds_a_coupling_to_lf() {
     let lf = Array2::from_shape_fn((120, 64), |(_, cell)| (TAU * cell as f64 / 64.0).sin());
     let hf = Array2::from_shape_fn(lf.dim(), |(row, cell)| {

@@ -2,6 +2,7 @@
 
 use std::sync::LazyLock;
 
+use cheap2rich::analysis::{self, Direction, Hints};
 use cheap2rich::device::Device;
 use cheap2rich::gauges::{Calibration, Trust};
 use cheap2rich::io::{self, Output, Source};
@@ -10,6 +11,7 @@ use cheap2rich::learn::twin::{self, Options};
 use cheap2rich::learn::{Model, Request};
 use cheap2rich::ndarray::{Array2, Axis, s};
 use cheap2rich::ring::{Angles, Sensors};
+use rand::prelude::*;
 
 use crate::hot_fire::{Faults, HotFire, Stage};
 use crate::support::Shell;
@@ -212,5 +214,112 @@ fn a_raw_log_becomes_a_report() {
             && !page.contains("<b>")
             && page.contains("change of mode")
             && page.contains("gain removed")
+    );
+}
+
+/// Sawtooth waves on a level of 400, after some quiet rows at 100. They go round in `revolution` rows.
+fn sawtooth(angles: &Angles, count: f64, revolution: f64, quiet: usize) -> Array2<f64> {
+    let mut rng = StdRng::seed_from_u64(5);
+    Array2::from_shape_fn((12_000, angles.count()), |(row, gauge)| {
+        let phase =
+            (count * (row as f64 / revolution - angles.degrees()[gauge] / 360.0)).rem_euclid(1.0);
+        let wave = (phase / 0.04).min(((0.04 - phase) / 0.22).exp());
+        rng.random_range(-20.0..20.0) + if row < quiet { 100.0 } else { 400.0 + 1000.0 * wave }
+    })
+}
+
+#[test]
+fn glitches_are_missing_and_a_quiet_engine_is_flat() {
+    let mut readings = sawtooth(&angles(), 2.0, 163.7, 2000);
+    for (row, glitch) in [(2500, 5e4), (6000, 9.9e37), (9000, -9999.0)] {
+        readings[[row, 1]] = glitch;
+    }
+    let log = Sensors::new(readings, angles()).unwrap();
+    let model = train(&log, Calibration::default());
+    let gauge = &model.training().conditioning.unwrap().gauges[1];
+    assert_eq!((gauge.glitches, gauge.died_at, gauge.gain), (3, None, 1.0));
+    let rebuilt = model.reconstruct(&log.slice_rows(0..6100), &Device::Cpu).unwrap().field.values;
+    assert!(rebuilt.slice(s![500..2000, ..]).iter().all(|value| (value - 100.0).abs() < 60.0));
+    assert!(rebuilt.slice(s![5900.., ..]).iter().all(|value| (200.0..1700.0).contains(value)));
+}
+
+#[test]
+fn peaks_that_every_gauge_clipped_get_wide_error_bars() {
+    let log =
+        Sensors::new(sawtooth(&angles(), 2.0, 163.7, 0).mapv(|value| value.min(900.0)), angles())
+            .unwrap();
+    let rebuilt = train(&log, Calibration::default()).reconstruct(&log, &Device::Cpu).unwrap();
+    let truth = sawtooth(&Angles::uniform(100).unwrap(), 2.0, 163.7, 0);
+    let (misses, bars) = ((&rebuilt.field.values - &truth).abs(), rebuilt.std.unwrap().values);
+    let peaks = Vec::from_iter(truth.indexed_iter().filter(|(_, value)| **value > 900.0));
+    let covered = peaks.iter().filter(|(at, _)| misses[*at] < 1.645 * bars[*at]).count();
+    assert!(covered as f64 > 0.75 * peaks.len() as f64, "{covered} of {}", peaks.len());
+}
+
+#[test]
+fn training_names_and_settles_what_the_frame_rate_leaves_open() {
+    let log = Sensors::new(sawtooth(&angles(), 2.0, 3.279, 0), angles()).unwrap();
+    let report = |direction| {
+        let options =
+            Options { effort: 0.01, hints: Hints { count: None, direction }, ..Options::default() };
+        twin::train(&log, &options, &Device::Cpu, &mut |_| ()).unwrap().1
+    };
+    let is_true = |frequency: f64| (frequency * 3.279 - 1.0).abs() < 0.005;
+    assert!(report(None).frame_rate_aliases.iter().any(|alias| is_true(alias.frequency)));
+    assert!(is_true(report(Some(Direction::Positive)).findings.families[0].frequency));
+}
+
+#[test]
+fn a_masks_dark_noise_is_left_out() {
+    let (pixels, mut rng) = (Angles::uniform(60).unwrap(), StdRng::seed_from_u64(6));
+    let mut frames =
+        (sawtooth(&pixels, 3.0, 19.23, 400).slice(s![..4000, ..]).to_owned() / 7.0).round();
+    frames
+        .slice_mut(s![.., 10..17])
+        .mapv_inplace(|_| rng.sample(rand_distr::Poisson::new(4.0).unwrap()));
+    let log = Sensors::new(frames, pixels).unwrap();
+    let found = analysis::analyze(&log, &Default::default()).unwrap();
+    assert!(
+        found.events[0].event == "ignition" && found.events[0].row.abs_diff(400) < 30,
+        "{:?}",
+        found.events
+    );
+    let options = Options { effort: 0.01, ..Options::default() };
+    let (_, report) = twin::train(&log, &options, &Device::Cpu, &mut |_| ()).unwrap();
+    assert_eq!(report.dead_sensors, Vec::from_iter(10..17));
+}
+
+#[test]
+fn more_waves_than_are_looked_for_are_offered() {
+    let notes = |count| {
+        let log = Sensors::new(sawtooth(&angles(), count, 333.3, 0), angles()).unwrap();
+        analysis::analyze(&log, &Default::default()).unwrap().notes.concat()
+    };
+    assert!(notes(9.0).contains("give --waves 9") && notes(8.0).is_empty());
+}
+
+#[test]
+fn a_later_logs_columns_are_found_by_name() {
+    let (shell, readings) = (Shell::new(), sawtooth(&angles(), 2.0, 163.7, 0));
+    for (name, order) in [("first.csv", &[0, 1, 2, 3][..]), ("later.csv", &[2, 0, 3, 1])] {
+        let line = |cell: &dyn Fn(usize) -> String| {
+            Vec::from_iter(order.iter().map(|&gauge| cell(gauge))).join(",") + "\n"
+        };
+        let rows = (0..1500).map(|row| line(&|gauge| readings[[row, gauge]].to_string()));
+        std::fs::write(
+            shell.path(name),
+            line(&|gauge| format!("P{gauge}")) + &String::from_iter(rows),
+        )
+        .unwrap();
+    }
+    shell.json("train first.csv --angles 0,50,170,260 --effort 0.01 --out model.c2r");
+    let [first, later] = ["first", "later"].map(|name| {
+        shell.json(&format!("reconstruct model.c2r {name}.csv --out {name}.npy"));
+        std::fs::read(shell.path(&format!("{name}.npy"))).unwrap()
+    });
+    assert!(first == later);
+    shell.assert_refuses(
+        "reconstruct model.c2r later.csv --columns 0,1,2,3 --out x.npy",
+        "not in the order",
     );
 }

@@ -159,3 +159,71 @@ fn a_cropped_turned_and_scaled_field_comes_back() {
     shell.assert_refuses("prepare bare.npy --unscale --out none.h5", "does not record a scaling");
     shell.assert_refuses("prepare wall.h5 --from 900 --out none.h5", "no row lies in that window");
 }
+
+#[test]
+fn snapshots_are_ordered_by_the_numbers_in_their_paths() {
+    for names in [
+        &["s2.csv", "s10.csv", "s100.csv"][..],
+        &["t0.25.vtu", "t0.5.vtu", "t1.vtu"],
+        &["case/5e-05/T.csv", "case/0.0001/T.csv", "case/0.00015/T.csv"],
+        &["s_9e-06.csv", "s_9.5e-06.csv", "s_1e-05.csv"],
+        &["flow.2.csv", "flow.10.csv"],
+        &["run1.1.csv", "run1.2.csv", "run1.10.csv"],
+        &["fire-7-2.h5", "fire-7-10.h5", "fire-8-1.h5"],
+    ] {
+        let paths = Vec::from_iter(names.iter().map(std::path::PathBuf::from));
+        assert_eq!(
+            io::list_snapshots(&Vec::from_iter(paths.iter().rev().cloned())).unwrap(),
+            paths
+        );
+    }
+}
+
+#[test]
+fn snapshots_own_times_set_their_order_in_seconds() {
+    let shell = Shell::new();
+    for (name, milliseconds) in [("a", 200.0), ("b", 0.0), ("c", 100.0)] {
+        let mut text = "#  x  y  z  T  Time[ms]\n".to_owned();
+        for [angle, radius, height] in annulus(5000, 0) {
+            let (x, y) = (radius * angle.cos(), radius * angle.sin());
+            writeln!(text, "{x} {y} {height} {milliseconds} {milliseconds}").unwrap();
+        }
+        std::fs::write(shell.path(name), text).unwrap();
+    }
+    shell.json("prepare a b c --variable T --height 20 --out ring.h5");
+    let ring = Source::new(shell.path("ring.h5")).read_field().unwrap();
+    assert_eq!(ring.times, Some(vec![0.0, 0.1, 0.2]));
+    assert_eq!(ring.values.column(0).round().to_vec(), [0.0, 100.0, 200.0]);
+    shell.assert_refuses("prepare a a --variable T --height 20 --out ring.h5", "is not after");
+}
+
+#[test]
+fn a_cloud_with_a_gap_or_off_its_axis_is_refused() {
+    let whole = cloud(200_000);
+    let is_kept =
+        |([x, y, _], _): &([f64; 3], f64)| !(40.0..65.0).contains(&y.atan2(*x).to_degrees());
+    let (points, values) =
+        whole.points.iter().copied().zip(whole.values.clone()).filter(is_kept).unzip();
+    for refused in [
+        Projection::at(20.0).ring(&Cloud { points, values, time: None }),
+        Projection { origin: [3.0, 0.0, 0.0], ..Projection::at(20.0) }.ring(&whole),
+    ] {
+        assert!(refused.unwrap_err().to_string().contains("outside the cloud"));
+    }
+}
+
+#[test]
+fn evenly_matched_waves_have_no_frame_of_their_own() {
+    let opposed = |strength: f64| {
+        Field::new(Array2::from_shape_fn((400, 64), |(row, cell)| {
+            let wave =
+                |way: f64| (TAU * (cell as f64 / 64.0 - way * row as f64 / 40.0)).cos().exp();
+            wave(1.0) + strength * wave(-1.0)
+        }))
+    };
+    assert!(
+        (opposed(0.6).in_waves_frame().unwrap().rotation.unwrap().per_row * 40.0 - 1.0).abs()
+            < 0.01
+    );
+    assert!(opposed(1.0).in_waves_frame().unwrap_err().to_string().contains("both ways"));
+}

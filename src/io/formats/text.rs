@@ -145,12 +145,17 @@ fn for_each_line(
         let is_comment = cells
             .get(0)
             .is_some_and(|first| first.starts_with(['#', '%']) && number(first).is_none());
-        // NumPy writes its header as a comment, so one above the data may name the columns.
-        let names_the_clock = is_comment && time_unit(cells[0][1..].trim()).is_some();
-        if names_the_clock {
-            cells = cells.iter().map(|cell| cell.trim_start_matches(['#', '%', ' '])).collect();
+        // NumPy and OpenFOAM write a header as a comment, so one above the data may name the columns.
+        let names = || {
+            let names = cells.iter().map(|cell| cell.trim_start_matches(['#', '%', ' ']));
+            names.skip(usize::from(separator == b' ' && cells[0].len() == 1))
+        };
+        let is_header = is_comment
+            && (time_unit(cells[0][1..].trim()).is_some() || names().take(3).eq(["x", "y", "z"]));
+        if is_header {
+            cells = names().collect();
         }
-        if !cells.is_empty() && is_comment == names_the_clock {
+        if !cells.is_empty() && is_comment == is_header {
             visit(raw.position().map_or(0, csv::Position::line), &cells)?;
             visited += 1;
         }
@@ -282,6 +287,7 @@ mod tests {
             ",0,1,2\n0,1.5,2,-300\n1,4,5.25,6\n",
             "\"a\",\"Time (ms)\",\"b\",\"c\"\n\"1.5\",0.1,2,-300\n4,0.2,5.25,6\n",
             "# time,a,b,c\n0,1.5,2,-300\n1,4,5.25,6\n",
+            "# time in seconds\n1.5 2 -300\n4 5.25 6\n",
             "time,0,120,240\n0,1.5,2,-300\n1,4,5.25,6\n",
             "a,b,,c,note\n-,-,,-,-\n1.5,2,,-300,fine\n4,5.25,,6,checked\n",
             "Timestamp,a,b,c\n2024-05-01 10:00:00,1.5,2,-300\n2024-05-01 10:00:01,4,5.25,6\n",

@@ -3,7 +3,7 @@
 use burn::tensor::{Device, TensorData};
 use ndarray::Array2;
 
-use super::features::{CHANNELS, INTERPOLATION, KRIGED, KRIGED_WAVES, Kriged, Setting};
+use super::features::{CHANNELS, FRESHNESS, INTERPOLATION, KRIGED, KRIGED_WAVES, Kriged, Setting};
 use super::network::{Ensemble, OUTPUTS};
 use crate::error::Result;
 use crate::ops::{Matrix, download};
@@ -14,6 +14,10 @@ const LEEWAY: f64 = 1.5;
 /// gauges' swing is outside these shares of what it was. Its error bars then widen by at least the root.
 const ALARM: f64 = 3.0;
 const FAMILIAR_SWINGS: std::ops::Range<f64> = 0.4..2.5;
+/// Below this share of that swing, the engine is out.
+const QUIET: f64 = 0.15;
+/// From this far below a ceiling, the error bars grow to this size at it, both in the log's deviations.
+const UNSEEN_PEAKS: (f64, f64) = (0.7, 1.5);
 
 /// How far each adviser may move the estimate from kriging.
 #[derive(Clone, Copy, Debug, PartialEq, serde::Serialize, serde::Deserialize)]
@@ -44,6 +48,8 @@ pub(super) struct Calibration {
     /// The sensors' noise, as a standard deviation.
     pub noise: f64,
     pub usual_surprise: f64,
+    /// If every sensor clips, the highest level that any can read.
+    pub ceiling: Option<f64>,
 }
 
 /// What is said about one cell.
@@ -55,6 +61,8 @@ pub(super) struct Advice {
     pub moves: [f64; 3],
     wave_correction: f64,
     pub deviation: f64,
+    /// Whether this part of the waves gave no reading at the last sensor that it passed.
+    was_missed: bool,
 }
 
 /// One row in the scaled log's units.
@@ -94,6 +102,7 @@ impl Ensemble {
                 moves: [unit * f64::from(outputs[1]), features[INTERPOLATION].into(), -kriged],
                 wave_correction: unit * f64::from(outputs[0]),
                 deviation: unit * f64::from(outputs[2].clamp(-6.0, 6.0).exp()),
+                was_missed: features[FRESHNESS] == 0.0,
             }
         });
         Ok(advice.collect())
@@ -114,37 +123,40 @@ impl Calibration {
         advice: &[Advice],
         swing: f64,
     ) -> Estimate {
-        // The networks know only a firing engine, and would draw its waves into a quiet one.
-        let blend = if swing < FAMILIAR_SWINGS.start {
-            Blend { network: 0.0, ..self.blend }
-        } else {
-            self.blend
+        // The networks know only a firing engine, and would draw its waves into a quiet one. Kriging
+        // would take a quiet one's other level for waves that stand still.
+        let blend = match swing {
+            ..QUIET => Blend { network: 0.0, interpolation: 1.0, constant: 0.0 },
+            _ if swing < FAMILIAR_SWINGS.start => Blend { network: 0.0, ..self.blend },
+            _ => self.blend,
         };
         let Blend { network, constant, .. } = blend;
         let surprise = row.surprise / self.usual_surprise;
         let is_unfamiliar = surprise > ALARM || !FAMILIAR_SWINGS.contains(&swing);
         let widening =
             self.deviation_scale * if is_unfamiliar { surprise.max(ALARM).sqrt() } else { 1.0 };
+        let field = Vec::from_iter(
+            advice.iter().map(|cell| blended(cell.kriged, cell.moves, blend.weights())),
+        );
+        let level = field.iter().sum::<f64>() / field.len() as f64;
+        let waves = |cell: &Advice| match swing {
+            ..QUIET => level,
+            _ => (1.0 - constant) * cell.kriged_waves + network * cell.wave_correction,
+        };
+        let deviation = |(cell, value): (&Advice, &f64)| {
+            let nearness = self.ceiling.map_or(0.0, |ceiling| {
+                if cell.was_missed { 1.0 } else { 1.0 - (ceiling - value) / UNSEEN_PEAKS.0 }
+            });
+            let unseen = UNSEEN_PEAKS.1 * nearness.clamp(0.0, 1.0);
+            (widening.powi(2) * (cell.deviation.powi(2) + self.deviation_floor.powi(2))
+                + unseen.powi(2))
+            .sqrt()
+        };
         Estimate {
             is_unfamiliar,
-            waves: advice
-                .iter()
-                .map(|cell| (1.0 - constant) * cell.kriged_waves + network * cell.wave_correction)
-                .collect(),
-            deviation: advice
-                .iter()
-                .map(|cell| {
-                    widening * (cell.deviation.powi(2) + self.deviation_floor.powi(2)).sqrt()
-                })
-                .collect(),
-            field: self.honouring(
-                setting,
-                row,
-                advice
-                    .iter()
-                    .map(|cell| blended(cell.kriged, cell.moves, blend.weights()))
-                    .collect(),
-            ),
+            waves: advice.iter().map(waves).collect(),
+            deviation: advice.iter().zip(&field).map(deviation).collect(),
+            field: self.honouring(setting, row, field),
             kriged: self.honouring(setting, row, advice.iter().map(|cell| cell.kriged).collect()),
         }
     }

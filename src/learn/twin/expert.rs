@@ -51,7 +51,7 @@ impl School<'_> {
     /// Takes two stages: kriging, and the networks.
     pub(super) fn teach(
         &self,
-        Syllabus { rows, hints }: Syllabus,
+        Syllabus { rows, hints, undersampled }: Syllabus,
         mut rng: StdRng,
         stages: &mut Stages,
     ) -> Result<(Expert, Report, Ensemble)> {
@@ -65,9 +65,15 @@ impl School<'_> {
                 Ok(((found, findings, terms), Weights::default()))
             })?;
         findings.families.iter_mut().zip(terms).for_each(|(family, term)| family.term = term);
-        let ((expert, report), weights) = stages.next(|progress| {
+        let ((expert, mut report), weights) = stages.next(|progress| {
             self.train_networks((log, scaling), (found, findings), rows, &mut rng, progress)
         })?;
+        if let Some((leading, (waves, aliases))) =
+            report.findings.families.first_mut().zip(undersampled)
+            && leading.count == waves.count
+        {
+            (leading.frequency, report.frame_rate_aliases) = (waves.frequency, aliases);
+        }
         Ok((
             expert,
             report,
@@ -138,6 +144,10 @@ impl School<'_> {
             device: &self.device,
         };
         let (calibration, hidden_rmse) = validation.calibrate(scaling.span)?;
+        let working = ceilings.iter().zip(&log.live).filter(|(_, live)| **live);
+        let ceiling = crate::number::bounds(working.map(|(ceiling, _)| ceiling[0]))[1];
+        let calibration =
+            Calibration { ceiling: ceiling.is_finite().then_some(ceiling), ..calibration };
 
         let prior = blueprints
             .first()
@@ -156,6 +166,7 @@ impl School<'_> {
         let dead_sensors = (0..log.live.len()).filter(|&sensor| !log.live[sensor]).collect();
         let report = Report {
             findings,
+            frame_rate_aliases: Vec::new(),
             rows,
             prior,
             dead_sensors,

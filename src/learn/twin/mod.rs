@@ -33,7 +33,7 @@ use super::limits::Limits;
 use super::model::{Description, Recipe};
 use super::stages::generator;
 use super::{Model, Progress, Stages, Weights};
-use crate::analysis::{self, Hints};
+use crate::analysis::{self, Alias, Hints};
 use crate::device::{Device, Workload};
 use crate::error::{Result, ensure};
 use crate::gauges::{Calibration, Conditioning};
@@ -94,6 +94,9 @@ pub struct Report {
     /// The waves.
     #[serde(flatten)]
     pub findings: Findings,
+    /// Faster waves that rows at this rate would show as they do the leading ones, in revolutions a
+    /// second where the log has a time base. The rebuilt rows are the same for each.
+    pub frame_rate_aliases: Vec<Alias>,
     /// The rows that it was learned from.
     pub rows: Range<usize>,
     /// The prior for the leading waves. `None` without waves.

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use ndarray::{ArrayView2, s};
 
-use crate::analysis::{Analysis, Direction, Hints, Phase, Stretch};
+use crate::analysis::{Alias, Analysis, Direction, Hints, Phase, Stretch};
 
 /// The most modes that get networks of their own.
 const MOST_MODES: usize = 3;
@@ -21,6 +21,9 @@ const PARTS: usize = 8;
 pub(super) struct Syllabus {
     pub rows: Range<usize>,
     pub hints: Hints,
+    /// Where the rows may be too far apart for them: the waves as the analysis reads them, in revolutions
+    /// a row, and its other readings.
+    pub undersampled: Option<(Alias, Vec<Alias>)>,
 }
 
 /// The longest mode comes first. A log too short to be cut up, or without steady waves, is used whole.
@@ -29,7 +32,7 @@ pub(super) fn syllabi(
     readings: ArrayView2<f64>,
     hints: Hints,
 ) -> Vec<Syllabus> {
-    let whole = || vec![Syllabus { rows: 0..readings.nrows(), hints }];
+    let whole = || vec![Syllabus { rows: 0..readings.nrows(), hints, undersampled: None }];
     let Some(analysis) = analysis else { return whole() };
     let period = |stretch: &Stretch| analysis.period(stretch, 0);
     let waves = |stretch: &Stretch| stretch.rows.len() as f64 / period(stretch);
@@ -44,7 +47,7 @@ pub(super) fn syllabi(
             .map(|(first, last)| first.rows.start..last.rows.end);
         return rows
             .filter(|rows| rows.len() >= super::MIN_ROWS && !steady.is_empty())
-            .map_or_else(whole, |rows| vec![Syllabus { rows, hints }]);
+            .map_or_else(whole, |rows| vec![Syllabus { rows, hints, undersampled: None }]);
     }
     let is_alike = |a: &Stretch, b: &Stretch| {
         a.modes.len() == b.modes.len() && a.modes.iter().all(|mode| b.modes.contains(mode))
@@ -81,20 +84,31 @@ pub(super) fn syllabi(
         let rows =
             start + margin(MARGINS.0, start > 0)..end - margin(MARGINS.1, end < readings.nrows());
         let mode = &analysis.modes[stretch.modes[0]];
+        let waves =
+            Alias { frequency: mode.frequency * analysis.interval.unwrap_or(1.0), ..mode.waves() };
+        // The rows show waves as moving less than half a wavelength, and so are they modelled.
+        let passing = waves.frequency * waves.count as f64;
         let direction =
-            if mode.frequency > 0.0 { Direction::Positive } else { Direction::Negative };
+            if passing > passing.round() { Direction::Positive } else { Direction::Negative };
         let found = Hints { count: Some(mode.count), direction: Some(direction) };
-        let is_certain = mode.aliases.is_empty()
-            && mode.frequency.abs() * analysis.interval.unwrap_or(1.0) * (mode.count as f64) < 0.5;
+        let skips = passing.abs() > 0.5;
+        let undersampled = (skips || !mode.frame_rate_aliases.is_empty())
+            .then(|| (waves, mode.frame_rate_aliases.clone()));
+        let is_certain = mode.aliases.is_empty();
         let contradicts =
             hints.count.is_some_and(|count| count != mode.count) || !hints.allows(mode.frequency);
         let hints = match (is_certain, contradicts) {
             (_, true) if place == 0 && chosen.len() == 1 => hints,
             (true, _) => found,
+            (false, false) if skips => Hints { direction: None, ..hints },
             (false, false) => hints,
             (false, true) => Hints::default(),
         };
-        Syllabus { rows: with_most_gauges(readings, rows, FEWEST_WAVES.1 * period(stretch)), hints }
+        Syllabus {
+            rows: with_most_gauges(readings, rows, FEWEST_WAVES.1 * period(stretch)),
+            hints,
+            undersampled,
+        }
     };
     if chosen.is_empty() { whole() } else { chosen.iter().enumerate().map(syllabus).collect() }
 }

@@ -102,6 +102,7 @@ impl Validation<'_> {
                 deviation_floor,
                 noise: self.noise,
                 usual_surprise: self.usual_surprise(),
+                ceiling: None,
             },
             errors,
         ))

@@ -1,0 +1,72 @@
+//! Lone readings far outside all others: a spark, an overflow, or a logger's mark for no value.
+
+use std::borrow::Cow;
+
+use ndarray::ArrayView1;
+use rayon::prelude::*;
+
+use super::Sensors;
+
+/// A sensor's usual range leaves out one reading in this many at either end, and at most this many.
+const LEFT_OUT: (usize, usize) = (200, 20);
+/// A glitch lies this many of those ranges outside it.
+const REACH: f64 = 4.0;
+/// Readings that stay outside for more rows than this are believed.
+const LONGEST: usize = 3;
+
+/// Follows one sensor, and uses no later row.
+#[derive(Clone, Copy)]
+pub(crate) struct Screen {
+    bounds: Option<[f64; 2]>,
+    rows_outside: usize,
+}
+
+impl Screen {
+    pub(crate) fn new(bounds: Option<[f64; 2]>) -> Self {
+        Self { bounds, rows_outside: 0 }
+    }
+
+    /// The next reading, or NaN for a glitch.
+    pub(crate) fn pass(&mut self, reading: f64) -> f64 {
+        let is_outside = self.bounds.is_some_and(|[low, high]| reading < low || reading > high);
+        self.rows_outside = if is_outside { self.rows_outside + 1 } else { 0 };
+        if (1..=LONGEST).contains(&self.rows_outside) { f64::NAN } else { reading }
+    }
+}
+
+/// What one sensor's readings show.
+#[derive(Clone, Default)]
+pub(crate) struct Glitches {
+    /// What a reading must lie within, if the log can tell.
+    pub bounds: Option<[f64; 2]>,
+    pub rows: Vec<usize>,
+}
+
+impl Glitches {
+    fn of(readings: ArrayView1<f64>) -> Self {
+        let mut present = Vec::from_iter(readings.iter().copied().filter(|value| !value.is_nan()));
+        let Some(last) = present.len().checked_sub(1) else { return Self::default() };
+        let left_out = (present.len() / LEFT_OUT.0).min(LEFT_OUT.1);
+        let [low, high] = [left_out, last - left_out]
+            .map(|rank| *present.select_nth_unstable_by(rank, f64::total_cmp).1);
+        let margin = REACH * (high - low);
+        let bounds = margin.is_normal().then_some([low - margin, high + margin]);
+        let mut screen = Screen::new(bounds);
+        let is_glitch =
+            |&row: &usize| screen.pass(readings[row]).is_nan() && !readings[row].is_nan();
+        Self { bounds, rows: (0..readings.len()).filter(is_glitch).collect() }
+    }
+}
+
+impl Sensors {
+    /// The log with its glitches missing, and each sensor's.
+    pub(crate) fn screened(&self) -> (Cow<'_, Self>, Vec<Glitches>) {
+        let of_sensor = |sensor| Glitches::of(self.readings.column(sensor));
+        let found: Vec<_> = (0..self.angles.count()).into_par_iter().map(of_sensor).collect();
+        let mut log = Cow::Borrowed(self);
+        for (sensor, glitches) in found.iter().enumerate() {
+            glitches.rows.iter().for_each(|&row| log.to_mut().readings[[row, sensor]] = f64::NAN);
+        }
+        (log, found)
+    }
+}
