@@ -49,7 +49,9 @@ class Race:
 
         def timed(threads: int, share: float) -> float:
             torch.set_num_threads(threads)
-            return best_time(lambda: (job(share), torch.zeros(1, device=self.device).item()), repeats)
+            return best_time(
+                lambda: (job(share), torch.zeros(1, device=self.device).item()), repeats
+            )
 
         timed(1, 0.01 * share)
         threads = min({1, os.cpu_count() or 1}, key=lambda threads: timed(threads, 0.05 * share))
@@ -154,9 +156,16 @@ class Race:
 
         self.row("`twin`, training its networks", ours, self.theirs(train, 0.2))
         ours = self.ours(
-            "reconstruct", model, self.file("long.npy", long_log), "--out", self.folder / "out.npy", repeats=REPEATS
+            "reconstruct",
+            model,
+            self.file("long.npy", long_log),
+            "--out",
+            self.folder / "out.npy",
+            repeats=REPEATS,
         )
-        theirs = self.theirs(lambda share: on_both(functools.partial(infer, share)), repeats=REPEATS)
+        theirs = self.theirs(
+            lambda share: on_both(functools.partial(infer, share)), repeats=REPEATS
+        )
         self.row(
             f"`twin`, rebuilding {len(long_log):,} rows",
             ours,

@@ -72,12 +72,13 @@ impl<'a> Scan<'a> {
         }
         // A masked pixel or an unplugged gauge must not have its noise raised to the waves' size.
         let is_noise = |sensor: usize| heard.iter().all(|heard| heard[sensor].1);
-        let sensors = 0..self.scales.len();
+        let sensors = (0..self.scales.len())
+            .filter(|&sensor| heard.iter().any(|heard| heard[sensor].0 > 0.0));
         let usual = median(
             sensors.clone().filter(|&sensor| !is_noise(sensor)).map(|sensor| self.scales[sensor]),
         );
         for sensor in sensors.filter(|&sensor| is_noise(sensor)) {
-            self.scales[sensor] *= if self.scales[sensor] > 2.0 * usual { 0.0 } else { 1.0 };
+            self.scales[sensor] *= if self.scales[sensor] > 4.0 * usual { 0.0 } else { 1.0 };
         }
         self
     }

@@ -47,6 +47,7 @@ pub(crate) struct Mended {
 
 pub(crate) struct Conditioner {
     conditioning: Conditioning,
+    keeps_peaks: bool,
     screens: Vec<Screen>,
     states: Vec<State>,
     /// The last rows, newest first, and how many are kept.
@@ -63,6 +64,7 @@ impl Conditioner {
             crate::number::bounds(conditioning.gauges.iter().map(|gauge| gauge.delay).chain([0.0]));
         let wait = most.ceil() as usize;
         Self {
+            keeps_peaks: conditioning.sees_no_peak(),
             screens: conditioning
                 .gauges
                 .iter()
@@ -95,14 +97,16 @@ impl Conditioner {
             .collect()
     }
 
-    /// A gauge's reading at the row in hand, and whether it is clipped.
-    fn aligned(&self, sensor: usize, gauge: &Gauge) -> (f64, bool) {
+    /// A gauge's reading at the row in hand, and whether it is clipped at the bottom and at the top.
+    fn aligned(&self, sensor: usize, gauge: &Gauge) -> (f64, [bool; 2]) {
         let back = self.wait as f64 - gauge.delay;
         let at = |back: f64| self.history.get(back as usize).map_or(f64::NAN, |row| row[sensor]);
         let (newer, older) = (at(back.floor()), at(back.ceil()));
         let [low, high] = gauge.rails;
-        let is_clipped = low.is_some_and(|low| newer.min(older) <= low)
-            || high.is_some_and(|high| newer.max(older) >= high);
+        let is_clipped = [
+            low.is_some_and(|low| newer.min(older) <= low),
+            high.is_some_and(|high| newer.max(older) >= high),
+        ];
         ((newer + back.fract() * (older - newer) - gauge.offset) / gauge.gain, is_clipped)
     }
 
@@ -110,7 +114,7 @@ impl Conditioner {
         let Conditioning { gauges, period, level } = &self.conditioning;
         let (mut readings, mut clipped, mut swings) = (Vec::new(), Vec::new(), Vec::new());
         for (sensor, gauge) in gauges.iter().enumerate() {
-            let (mut value, is_clipped) = self.aligned(sensor, gauge);
+            let (mut value, [is_low, is_high]) = self.aligned(sensor, gauge);
             let state = &mut self.states[sensor];
             if let Some(period) = period.filter(|_| value.is_finite()) {
                 let swing = value - state.quick.add(value, SWING_WAVES * period);
@@ -128,8 +132,8 @@ impl Conditioner {
             } else {
                 f64::NAN
             });
-            readings.push(if is_clipped { f64::NAN } else { value });
-            clipped.push(if is_clipped { value } else { f64::NAN });
+            readings.push(if is_low || (is_high && !self.keeps_peaks) { f64::NAN } else { value });
+            clipped.push(if is_low || is_high { value } else { f64::NAN });
         }
         let is_settled = period
             .is_some_and(|period| (self.rows - self.wait) as f64 > 2.0 * SWING_WAVES * period);

@@ -228,7 +228,7 @@ impl Page {
                 "gain removed",
                 "offset removed",
                 "delay (rows)",
-                "clipped, so missing",
+                if conditioning.sees_no_peak() { "clipped" } else { "clipped, so missing" },
                 "dead from",
             ];
             self.table(
@@ -242,9 +242,8 @@ impl Page {
                 "lone readings far outside the rest, which count as missing: {glitches}"
             ));
         }
-        let mut working = conditioning.gauges.iter().filter(|gauge| gauge.swing > 0.0).peekable();
-        if working.peek().is_some() && working.all(|gauge| gauge.rails[1].is_some()) {
-            self.text("every gauge clips, so none saw the peaks: they come out too low, and get wider error bars");
+        if conditioning.sees_no_peak() {
+            self.text("every gauge clips, so none saw the peaks: they are rebuilt flat at the rail, with wide error bars");
         }
         if let Some(level) = conditioning.level {
             self.text(format!("the gauges drift: each one's slow mean is replaced by {}, so the ring has no slow change of level", figure(level)));

@@ -252,6 +252,10 @@ fn peaks_that_every_gauge_clipped_get_wide_error_bars() {
     let truth = sawtooth(&Angles::uniform(100).unwrap(), 2.0, 163.7, 0);
     let (misses, bars) = ((&rebuilt.field.values - &truth).abs(), rebuilt.std.unwrap().values);
     let peaks = Vec::from_iter(truth.indexed_iter().filter(|(_, value)| **value > 900.0));
+    assert!(
+        peaks.iter().map(|(at, _)| rebuilt.field.values[*at]).sum::<f64>()
+            > 870.0 * peaks.len() as f64
+    );
     let covered = peaks.iter().filter(|(at, _)| misses[*at] < 1.645 * bars[*at]).count();
     assert!(covered as f64 > 0.75 * peaks.len() as f64, "{covered} of {}", peaks.len());
 }

@@ -3,7 +3,7 @@
 use burn::tensor::{Device, TensorData};
 use ndarray::Array2;
 
-use super::features::{CHANNELS, FRESHNESS, INTERPOLATION, KRIGED, KRIGED_WAVES, Kriged, Setting};
+use super::features::{CHANNELS, INTERPOLATION, KRIGED, KRIGED_WAVES, Kriged, Setting};
 use super::network::{Ensemble, OUTPUTS};
 use crate::error::Result;
 use crate::ops::{Matrix, download};
@@ -17,7 +17,7 @@ const FAMILIAR_SWINGS: std::ops::Range<f64> = 0.4..2.5;
 /// Below this share of that swing, the engine is out.
 const QUIET: f64 = 0.15;
 /// From this far below a ceiling, the error bars grow to this size at it, both in the log's deviations.
-const UNSEEN_PEAKS: (f64, f64) = (0.7, 1.5);
+const UNSEEN_PEAKS: (f64, f64) = (0.4, 1.2);
 
 /// How far each adviser may move the estimate from kriging.
 #[derive(Clone, Copy, Debug, PartialEq, serde::Serialize, serde::Deserialize)]
@@ -61,8 +61,6 @@ pub(super) struct Advice {
     pub moves: [f64; 3],
     wave_correction: f64,
     pub deviation: f64,
-    /// Whether this part of the waves gave no reading at the last sensor that it passed.
-    was_missed: bool,
 }
 
 /// One row in the scaled log's units.
@@ -102,7 +100,6 @@ impl Ensemble {
                 moves: [unit * f64::from(outputs[1]), features[INTERPOLATION].into(), -kriged],
                 wave_correction: unit * f64::from(outputs[0]),
                 deviation: unit * f64::from(outputs[2].clamp(-6.0, 6.0).exp()),
-                was_missed: features[FRESHNESS] == 0.0,
             }
         });
         Ok(advice.collect())
@@ -144,9 +141,8 @@ impl Calibration {
             _ => (1.0 - constant) * cell.kriged_waves + network * cell.wave_correction,
         };
         let deviation = |(cell, value): (&Advice, &f64)| {
-            let nearness = self.ceiling.map_or(0.0, |ceiling| {
-                if cell.was_missed { 1.0 } else { 1.0 - (ceiling - value) / UNSEEN_PEAKS.0 }
-            });
+            let nearness =
+                self.ceiling.map_or(0.0, |ceiling| 1.0 - (ceiling - value) / UNSEEN_PEAKS.0);
             let unseen = UNSEEN_PEAKS.1 * nearness.clamp(0.0, 1.0);
             (widening.powi(2) * (cell.deviation.powi(2) + self.deviation_floor.powi(2))
                 + unseen.powi(2))

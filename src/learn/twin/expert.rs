@@ -41,6 +41,8 @@ pub(super) struct School<'a> {
     /// The whole log, mended, and what its clipped readings would have been.
     pub readings: ArrayView2<'a, f64>,
     pub clipped: ArrayView2<'a, f64>,
+    /// Whether the readings at the top rails were kept.
+    pub keeps_peaks: bool,
     pub angles: &'a Angles,
     pub options: &'a Options,
     pub shapes: Vec<Shape>,
@@ -106,8 +108,11 @@ impl School<'_> {
         } else {
             Arc::new(GainCache::new(&found, &log.angles))
         };
+        let ceilings = self.ceilings(rows.clone(), scaling);
+        let clips = Vec::from_iter(ceilings.iter().map(|ceiling| ceiling[0].is_finite()));
         let blueprint = |family: &Family| {
-            let profile = Profile::measure(family, &found, &unhedged, &log, cells, setting.horizon);
+            let profile =
+                Profile::measure(family, &found, &unhedged, &log, &clips, cells, setting.horizon);
             let priors = library::best_matches(&self.shapes, &profile.shape);
             Blueprint {
                 family: family.clone(),
@@ -117,14 +122,13 @@ impl School<'_> {
             }
         };
         let blueprints: Vec<_> = findings.families.iter().map(blueprint).collect();
-        let ceilings = self.ceilings(rows.clone(), scaling);
         let workshop = Workshop {
             setting: &setting,
             process: &process,
             blueprints: &blueprints,
             log: &log,
             thinned: &thinned,
-            ceilings: &ceilings,
+            ceilings: if self.keeps_peaks { &[] } else { &ceilings },
         };
         let course = Course::new(workshop.examples(effort, rng), cells, &self.device);
         stage("twins", 1, 1, None);

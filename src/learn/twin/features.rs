@@ -23,8 +23,6 @@ const PHASE: usize = 7;
 /// The readings that this part of the waves gave as it passed the sensors, and the same for the
 /// strongest other term. Kriging blurs a front; these do not.
 const CROSSINGS: [usize; 2] = [9, 14];
-/// How fresh the last of those readings is; 0 if it was missing.
-pub(super) const FRESHNESS: usize = CROSSINGS[0] + 1;
 
 const HORIZONS: std::ops::RangeInclusive<f64> = 6.0..=1000.0;
 /// Crossings older than this many horizons are forgotten.

@@ -34,7 +34,7 @@ pub(super) struct Workshop<'a> {
     pub log: &'a TrainingLog,
     /// Other sets of live sensors that the network must cope with.
     pub thinned: &'a [Vec<bool>],
-    /// The range of the level above which each sensor clips.
+    /// The range of the level above which each sensor clips and gives no reading. It may be empty.
     pub ceilings: &'a [[f64; 2]],
 }
 

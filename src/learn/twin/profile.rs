@@ -11,7 +11,7 @@ use crate::kriging::{Family, Filter, GainCache, Process, TrainingLog};
 use crate::ring::RingFft;
 
 /// The rows of the log that are measured.
-const SAMPLES: usize = 600;
+const SAMPLES: usize = 3000;
 const LONGEST_LOOK_AHEAD: usize = 150;
 /// A place in the wave needs about this many readings to overrule kriging.
 const PRIOR_READINGS: f64 = 12.0;
@@ -42,11 +42,13 @@ struct Snapshot {
 }
 
 impl Profile {
+    /// `clips` says which sensors do.
     pub(super) fn measure(
         family: &Family,
         process: &Process,
         gains: &GainCache,
         log: &TrainingLog,
+        clips: &[bool],
         cells: usize,
         horizon: usize,
     ) -> Self {
@@ -69,10 +71,16 @@ impl Profile {
         }
         let kriged = average(&snapshots, bins);
 
+        // At a peak, a sensor that clips leaves only its low readings.
+        let sees_peaks = |sensor: usize| log.live[sensor] && !clips[sensor];
+        let all = 0..log.angles.len();
+        let is_any_whole = all.clone().any(sees_peaks);
+        let sensors = Vec::from_iter(all.filter(|&sensor| sees_peaks(sensor) || !is_any_whole));
         let placed = snapshots.iter().flat_map(|snapshot| {
-            let present =
-                log.angles.iter().zip(&snapshot.readings).filter(|(_, reading)| !reading.is_nan());
-            present.map(|(&angle, &reading)| (snapshot.bin_at(angle, bins), reading))
+            let present = sensors.iter().filter(|&&sensor| !snapshot.readings[sensor].is_nan());
+            present.map(|&sensor| {
+                (snapshot.bin_at(log.angles[sensor], bins), snapshot.readings[sensor])
+            })
         });
         let shape =
             &kriged + local_mean(placed.map(|(bin, reading)| (bin, reading - kriged[bin])), bins);
