@@ -21,8 +21,8 @@ const MIN_WINDOW: usize = 64;
 pub(super) const OVERLAP: usize = 4;
 /// A sensor that lacks more than this share of a window is left out of it.
 const MOST_MISSING: f64 = 0.5;
-/// White noise's median power is 0.69 of its mean, and hardly ever less than this share.
-const FLAT: f64 = 0.2;
+/// In white noise, one frequency in a billion has this many times the median power.
+const STANDS_OUT: f64 = 30.0;
 
 /// `[sensor, frequency]`, scaled so that their squares sum to each sensor's variance.
 pub(super) type Spectra = Array2<Complex<f64>>;
@@ -61,8 +61,8 @@ impl<'a> Scan<'a> {
         let heard = self.sample(SURVEY.1, |spectra| {
             spectra.map_axis(ndarray::Axis(1), |bins| {
                 let powers = bins.iter().skip(2).map(Complex::norm_sqr);
-                let total = powers.clone().sum::<f64>();
-                (total, median(powers) * bins.len() as f64 > FLAT * total)
+                let top = powers.clone().fold(0.0, f64::max);
+                (powers.clone().sum::<f64>(), top < STANDS_OUT * median(powers))
             })
         });
         for (sensor, scale) in self.scales.iter_mut().enumerate() {

@@ -173,8 +173,14 @@ impl Discover {
         if self.window.is_given() {
             // A prior's times are in other units, so the field's choose its rows too.
             let clock = self.layout.of(&self.field).read_field()?;
-            let times = clock.times.filter(|times| times.len() == field.rows());
-            field = field.slice_rows(self.window.rows(times.as_deref(), field.rows())?);
+            if clock.rows() != field.rows() {
+                let counts = (field.rows(), clock.rows());
+                return Err(Error::Invalid(format!(
+                    "the prior has {} rows and the field {}, so no window fits both",
+                    counts.0, counts.1
+                )));
+            }
+            field = field.slice_rows(self.window.rows(clock.times.as_deref(), field.rows())?);
         }
         Ok(field)
     }

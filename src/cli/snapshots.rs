@@ -146,6 +146,10 @@ impl Snapshots {
                 files.len()
             ));
         }
+        let given =
+            |index: usize| self.times.get(index).copied().or(self.dt.map(|dt| dt * index as f64));
+        // Bad given times are refused before any file is read.
+        self.order(files, (0..files.len()).map(given).collect::<Option<Vec<_>>>().as_deref())?;
         let grid_output = self
             .grid
             .as_ref()
@@ -159,13 +163,7 @@ impl Snapshots {
             let in_file =
                 |cause: Error| Error::File { path: path.clone(), cause: cause.to_string() };
             let cloud = io::read_cloud(path, variable, &self.coordinates)?;
-            let time = self
-                .times
-                .get(index)
-                .copied()
-                .or(self.dt.map(|dt| dt * index as f64))
-                .or(cloud.time);
-            times.push(time);
+            times.push(given(index).or(cloud.time));
             let ring = match self.sectors {
                 true => projection.sector_means(&cloud, self.thickness.as_ref().map(length)),
                 false => projection.ring(&cloud),

@@ -47,7 +47,6 @@ pub(crate) struct Mended {
 
 pub(crate) struct Conditioner {
     conditioning: Conditioning,
-    keeps_peaks: bool,
     screens: Vec<Screen>,
     states: Vec<State>,
     /// The last rows, newest first, and how many are kept.
@@ -64,7 +63,6 @@ impl Conditioner {
             crate::number::bounds(conditioning.gauges.iter().map(|gauge| gauge.delay).chain([0.0]));
         let wait = most.ceil() as usize;
         Self {
-            keeps_peaks: conditioning.sees_no_peak(),
             screens: conditioning
                 .gauges
                 .iter()
@@ -111,7 +109,7 @@ impl Conditioner {
     }
 
     fn mend(&mut self) -> Mended {
-        let Conditioning { gauges, period, level } = &self.conditioning;
+        let Conditioning { gauges, period, level, keeps_peaks } = &self.conditioning;
         let (mut readings, mut clipped, mut swings) = (Vec::new(), Vec::new(), Vec::new());
         for (sensor, gauge) in gauges.iter().enumerate() {
             let (mut value, [is_low, is_high]) = self.aligned(sensor, gauge);
@@ -132,7 +130,7 @@ impl Conditioner {
             } else {
                 f64::NAN
             });
-            readings.push(if is_low || (is_high && !self.keeps_peaks) { f64::NAN } else { value });
+            readings.push(if is_low || (is_high && !keeps_peaks) { f64::NAN } else { value });
             clipped.push(if is_low || is_high { value } else { f64::NAN });
         }
         let is_settled = period

@@ -22,6 +22,8 @@ const OFFSET_LEEWAY: (f64, f64) = (0.08, 1.5);
 const GAIN_LEEWAY: (f64, f64) = (0.03, 0.8);
 /// The same for how far a gauge's mean wanders from the others'.
 const DRIFT_LEEWAY: (f64, f64) = (0.04, 0.5);
+/// A rail that waves reach lies within this many swings of the mean, and takes this many rows a wave.
+const WAVES_RAIL: (f64, f64) = (12.0, 0.1);
 
 /// Each gauge's mean and swing in blocks of the steady rows, as `[block, gauge]`. NaN where it is dead.
 struct Blocks {
@@ -133,6 +135,18 @@ impl Blocks {
         (own.iter().map(|value| if value.is_finite() { *value } else { 0.0 }).collect(), left)
     }
 
+    /// Whether every working gauge's top rail is one that the waves themselves reach.
+    fn lose_every_peak(&self, gauges: &[Gauge]) -> bool {
+        let clips_waves = |(sensor, gauge): (usize, &Gauge)| {
+            let [mean, swing] = [&self.means, &self.swings]
+                .map(|table| median(table.column(sensor).iter().copied()));
+            let is_near = gauge.rails[1].is_some_and(|rail| rail < mean + WAVES_RAIL.0 * swing);
+            (swing > 0.0).then_some(is_near && gauge.clipped * self.period > WAVES_RAIL.1)
+        };
+        let working = Vec::from_iter(gauges.iter().enumerate().filter_map(clips_waves));
+        working.contains(&true) && !working.contains(&false)
+    }
+
     fn exceeds(&self, sizes: impl IntoIterator<Item = f64>, leeway: (f64, f64)) -> bool {
         bounds(sizes.into_iter().map(f64::abs))[1] > leeway.0 + leeway.1 / self.waves.sqrt()
     }
@@ -150,6 +164,7 @@ impl Conditioning {
         analysis: Option<&Analysis>,
         known: &Calibration,
     ) -> Result<Self> {
+        let raw_rails = rails(sensors.readings().view());
         let (sensors, glitches) = match known.trust {
             Trust::Trusted => {
                 (Cow::Borrowed(sensors), vec![Glitches::default(); sensors.angles().count()])
@@ -162,7 +177,10 @@ impl Conditioning {
             let rails = if known.trust == Trust::Trusted {
                 [f64::NEG_INFINITY, f64::INFINITY]
             } else {
-                rails
+                // Screening takes the start off a run of overflows, and may leave too few to notice.
+                [0, 1].map(|side| {
+                    if rails[side].is_finite() { rails[side] } else { raw_rails[sensor][side] }
+                })
             };
             let clipped =
                 readings.column(sensor).iter().filter(|reading| rails.contains(reading)).count();
@@ -186,6 +204,7 @@ impl Conditioning {
             gauges: rails(readings).into_iter().enumerate().map(gauge).collect(),
             period: None,
             level: None,
+            keeps_peaks: false,
         };
         // A gauge that died at its rail does not clip that often while it works.
         let most_clipped = conditioning
@@ -198,6 +217,7 @@ impl Conditioning {
             analysis.and_then(|analysis| Blocks::measure(readings, analysis, most_clipped))
         {
             conditioning.even_out(&blocks, known);
+            conditioning.keeps_peaks = blocks.lose_every_peak(&conditioning.gauges);
         }
         Ok(conditioning)
     }

@@ -116,13 +116,7 @@ pub struct Conditioning {
     pub period: Option<f64>,
     /// If the gauges drift, the level that takes the place of each one's slow mean.
     pub level: Option<f64>,
-}
-
-impl Conditioning {
-    /// Whether every working gauge clips at the top. Nothing could then fill in the peaks, so readings at
-    /// those rails are kept, as the least that the peaks can be.
-    pub fn sees_no_peak(&self) -> bool {
-        let mut working = self.gauges.iter().filter(|gauge| gauge.swing > 0.0).peekable();
-        working.peek().is_some() && working.all(|gauge| gauge.rails[1].is_some())
-    }
+    /// Whether every working gauge clips the waves' peaks. Nothing could then fill them in, so readings at
+    /// the top rails are kept, as the least that the peaks can be.
+    pub keeps_peaks: bool,
 }

@@ -228,7 +228,7 @@ impl Page {
                 "gain removed",
                 "offset removed",
                 "delay (rows)",
-                if conditioning.sees_no_peak() { "clipped" } else { "clipped, so missing" },
+                if conditioning.keeps_peaks { "clipped" } else { "clipped, so missing" },
                 "dead from",
             ];
             self.table(
@@ -242,7 +242,7 @@ impl Page {
                 "lone readings far outside the rest, which count as missing: {glitches}"
             ));
         }
-        if conditioning.sees_no_peak() {
+        if conditioning.keeps_peaks {
             self.text("every gauge clips, so none saw the peaks: they are rebuilt flat at the rail, with wide error bars");
         }
         if let Some(level) = conditioning.level {

@@ -327,3 +327,32 @@ fn a_later_logs_columns_are_found_by_name() {
         "not in the order",
     );
 }
+
+#[test]
+fn an_overflow_on_every_gauge_is_no_peak() {
+    let mut readings = sawtooth(&angles(), 2.0, 163.7, 0);
+    readings.slice_mut(s![5000..5012, ..]).fill(9.9e37);
+    readings.slice_mut(s![7000..7006, 2]).fill(-9999.0);
+    let log = Sensors::new(readings, angles()).unwrap();
+    let rebuilt = train(&log, Calibration::default()).reconstruct(&log, &Device::Cpu).unwrap();
+    assert!(
+        rebuilt
+            .field
+            .values
+            .slice(s![1000.., ..])
+            .iter()
+            .all(|value| (0.0..2000.0).contains(value))
+    );
+}
+
+#[test]
+fn a_drift_that_all_gauges_share_is_not_unfamiliar() {
+    let ramp = Array2::from_shape_fn((12_000, 1), |(row, _)| 0.6 * row as f64);
+    let log = Sensors::new(sawtooth(&angles(), 2.0, 163.7, 0) + &ramp, angles()).unwrap();
+    let rebuilt = train(&log, Calibration::default()).reconstruct(&log, &Device::Cpu).unwrap();
+    assert!(rebuilt.unfamiliar.iter().filter(|&&flag| flag).count() < 600);
+    let errors =
+        rebuilt.field.values - sawtooth(&Angles::uniform(100).unwrap(), 2.0, 163.7, 0) - ramp;
+    let error = errors.slice(s![1000.., ..]).std_axis(Axis(1), 0.0).mean().unwrap();
+    assert!(error < 80.0, "{error}, where the waves swing by 260");
+}

@@ -18,6 +18,7 @@ use super::profile::Profile;
 use super::validation::{self, Validation};
 use super::{Family, Findings, Options, Report};
 use crate::error::{Result, ensure};
+use crate::gauges::Conditioning;
 use crate::kriging::{self, GainCache, Process, TrainingLog};
 use crate::learn::layers::Builder;
 use crate::learn::scaling::Scaling;
@@ -30,6 +31,8 @@ const LEAST_UPTIME: f64 = 0.2;
 #[derive(Clone, Debug, PartialEq, serde::Serialize, serde::Deserialize)]
 pub(super) struct Expert {
     pub scaling: Scaling,
+    /// The gauges' swing over a few waves, which unlike the scaling's span leaves out a common drift.
+    pub swing: f64,
     pub process: Process,
     /// The value of each sensor that was constant in training. It still counts as no reading.
     pub stuck_at: Vec<Option<f64>>,
@@ -41,8 +44,7 @@ pub(super) struct School<'a> {
     /// The whole log, mended, and what its clipped readings would have been.
     pub readings: ArrayView2<'a, f64>,
     pub clipped: ArrayView2<'a, f64>,
-    /// Whether the readings at the top rails were kept.
-    pub keeps_peaks: bool,
+    pub conditioning: &'a Conditioning,
     pub angles: &'a Angles,
     pub options: &'a Options,
     pub shapes: Vec<Shape>,
@@ -128,7 +130,7 @@ impl School<'_> {
             blueprints: &blueprints,
             log: &log,
             thinned: &thinned,
-            ceilings: if self.keeps_peaks { &[] } else { &ceilings },
+            ceilings: if self.conditioning.keeps_peaks { &[] } else { &ceilings },
         };
         let course = Course::new(workshop.examples(effort, rng), cells, &self.device);
         stage("twins", 1, 1, None);
@@ -150,8 +152,10 @@ impl School<'_> {
         let (calibration, hidden_rmse) = validation.calibrate(scaling.span)?;
         let working = ceilings.iter().zip(&log.live).filter(|(_, live)| **live);
         let ceiling = crate::number::bounds(working.map(|(ceiling, _)| ceiling[0]))[1];
-        let calibration =
-            Calibration { ceiling: ceiling.is_finite().then_some(ceiling), ..calibration };
+        let calibration = Calibration {
+            ceiling: (self.conditioning.keeps_peaks && ceiling.is_finite()).then_some(ceiling),
+            ..calibration
+        };
 
         let prior = blueprints
             .first()
@@ -168,6 +172,7 @@ impl School<'_> {
             .map(|sensor| first_reading(sensor).filter(|_| !log.live[sensor]))
             .collect();
         let dead_sensors = (0..log.live.len()).filter(|&sensor| !log.live[sensor]).collect();
+        let swing = self.swing(rows.clone(), &log.live).unwrap_or(scaling.span);
         let report = Report {
             findings,
             frame_rate_aliases: Vec::new(),
@@ -178,7 +183,29 @@ impl School<'_> {
             blend: calibration.blend,
             other_modes: Vec::new(),
         };
-        Ok(((Expert { scaling, process, stuck_at, calibration }, report), Weights::of(&ensemble)?))
+        Ok((
+            (Expert { scaling, swing, process, stuck_at, calibration }, report),
+            Weights::of(&ensemble)?,
+        ))
+    }
+
+    fn swing(&self, rows: Range<usize>, live: &[bool]) -> Option<f64> {
+        const BLOCKS: (f64, usize) = (8.0, 50);
+        let length = ((BLOCKS.0 * self.conditioning.period?) as usize).clamp(1, rows.len());
+        let blocks = crate::number::evenly(rows.len() / length, BLOCKS.1)
+            .map(|block| rows.start + block * length);
+        let swings = blocks.flat_map(|first| {
+            (0..live.len()).filter(|&sensor| live[sensor]).map(move |sensor| {
+                let block = self.readings.slice(ndarray::s![first..first + length, sensor]);
+                ndarray::Array1::from_iter(
+                    block.iter().copied().filter(|reading| !reading.is_nan()),
+                )
+            })
+        });
+        let swing = crate::number::median(
+            swings.filter(|block| !block.is_empty()).map(|block| block.std(0.0)),
+        );
+        (swing > 0.0).then_some(swing)
     }
 
     /// Finds the dead sensors, and scales the others' readings.

@@ -178,7 +178,7 @@ pub(crate) fn train_in_stages(
     let school = School {
         readings: readings.view(),
         clipped: clipped.view(),
-        keeps_peaks: conditioning.sees_no_peak(),
+        conditioning: &conditioning,
         angles,
         options,
         shapes: options
