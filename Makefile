@@ -29,9 +29,9 @@ lint: $(VENV)/linters
 	$(VENV)/bin/ruff format --check .
 	$(VENV)/bin/mypy --cache-dir $(CARGO_TARGET_DIR)/mypy
 
-bench:
-	@sh scripts/setup.sh
+bench: build $(VENV)/linters
 	cargo bench --locked --bench solver --bench inference --bench reconstruction --bench hot_fire --bench dispatches
+	$(VENV)/bin/python benches/jobs.py $(PROGRAM)
 
 peers: build $(VENV)/peers
 	$(VENV)/bin/python benches/peers/solver.py $(PROGRAM)
