@@ -22,6 +22,8 @@ const OFFSET_LEEWAY: (f64, f64) = (0.08, 1.5);
 const GAIN_LEEWAY: (f64, f64) = (0.03, 0.8);
 /// The same for how far a gauge's mean wanders from the others'.
 const DRIFT_LEEWAY: (f64, f64) = (0.04, 0.5);
+/// A level that all gauges share may be the engine's. Past this many swings, it would drown the waves.
+const SHARED_DRIFT: f64 = 1.5;
 /// A rail that waves reach lies within this many swings of the mean, and takes this many rows a wave.
 const WAVES_RAIL: (f64, f64) = (12.0, 0.1);
 
@@ -251,7 +253,11 @@ impl Conditioning {
         let carried = &left.slice(s![1.., ..]) * &left.slice(s![..-1, ..]);
         let wander = carried
             .map_axis(Axis(0), |products| mean(products.iter().copied()).max(0.0).sqrt() / swing);
-        self.level = needs(blocks.exceeds(wander, DRIFT_LEEWAY)).then_some(level);
+        let usual = means.map_axis(Axis(0), |column| mean(column.iter().copied()));
+        let shared = (&means - &usual).map_axis(Axis(1), |row| mean(row.iter().copied()).powi(2));
+        let shared = mean(shared.iter().copied()).sqrt();
+        self.level = needs(blocks.exceeds(wander, DRIFT_LEEWAY) || shared > SHARED_DRIFT * swing)
+            .then_some(level);
         self.period = (known.trust != Trust::Trusted).then_some(blocks.period);
         for (gauge, swings) in self.gauges.iter_mut().zip(swings.columns()) {
             gauge.swing = median(swings.iter().copied()).max(0.0);

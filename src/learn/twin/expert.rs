@@ -31,8 +31,6 @@ const LEAST_UPTIME: f64 = 0.2;
 #[derive(Clone, Debug, PartialEq, serde::Serialize, serde::Deserialize)]
 pub(super) struct Expert {
     pub scaling: Scaling,
-    /// The gauges' swing over a few waves, which unlike the scaling's span leaves out a common drift.
-    pub swing: f64,
     pub process: Process,
     /// The value of each sensor that was constant in training. It still counts as no reading.
     pub stuck_at: Vec<Option<f64>>,
@@ -172,7 +170,6 @@ impl School<'_> {
             .map(|sensor| first_reading(sensor).filter(|_| !log.live[sensor]))
             .collect();
         let dead_sensors = (0..log.live.len()).filter(|&sensor| !log.live[sensor]).collect();
-        let swing = self.swing(rows.clone(), &log.live).unwrap_or(scaling.span);
         let report = Report {
             findings,
             frame_rate_aliases: Vec::new(),
@@ -183,29 +180,7 @@ impl School<'_> {
             blend: calibration.blend,
             other_modes: Vec::new(),
         };
-        Ok((
-            (Expert { scaling, swing, process, stuck_at, calibration }, report),
-            Weights::of(&ensemble)?,
-        ))
-    }
-
-    fn swing(&self, rows: Range<usize>, live: &[bool]) -> Option<f64> {
-        const BLOCKS: (f64, usize) = (8.0, 50);
-        let length = ((BLOCKS.0 * self.conditioning.period?) as usize).clamp(1, rows.len());
-        let blocks = crate::number::evenly(rows.len() / length, BLOCKS.1)
-            .map(|block| rows.start + block * length);
-        let swings = blocks.flat_map(|first| {
-            (0..live.len()).filter(|&sensor| live[sensor]).map(move |sensor| {
-                let block = self.readings.slice(ndarray::s![first..first + length, sensor]);
-                ndarray::Array1::from_iter(
-                    block.iter().copied().filter(|reading| !reading.is_nan()),
-                )
-            })
-        });
-        let swing = crate::number::median(
-            swings.filter(|block| !block.is_empty()).map(|block| block.std(0.0)),
-        );
-        (swing > 0.0).then_some(swing)
+        Ok(((Expert { scaling, process, stuck_at, calibration }, report), Weights::of(&ensemble)?))
     }
 
     /// Finds the dead sensors, and scales the others' readings.

@@ -298,10 +298,9 @@ impl Finisher {
     }
 
     fn row(&self, Described { mode, kriged, mended }: &Described, advice: &[Advice]) -> Row {
-        let (Expert { scaling: Scaling { offset, span }, swing, calibration, .. }, setting, _) =
+        let (Expert { scaling: Scaling { offset, span }, calibration, .. }, setting, _) =
             &self.modes[*mode];
-        let liveliness =
-            mended.liveliness.map_or(1.0, |liveliness| liveliness * self.swing / swing);
+        let liveliness = mended.liveliness.map_or(1.0, |liveliness| liveliness * self.swing / span);
         let Estimate { waves, field, deviation, kriged, is_unfamiliar } =
             calibration.estimate(setting, kriged, advice, liveliness);
         let lf: Vec<_> = waves.iter().map(|waves| offset + span * waves).collect();

@@ -91,6 +91,9 @@ impl Validation<'_> {
         };
 
         let (deviation_scale, deviation_floor) = self.error_bars(&trials, weights);
+        // A new place on the ring differs from a sample of n more than they do from their own mean.
+        let places = self.log.live.iter().filter(|&&live| live).count() as f64;
+        let deviation_scale = deviation_scale * (1.0 + 1.0 / places).sqrt();
 
         let [network, interpolation, constant] = weights;
         let blend = Blend { network, interpolation, constant };
