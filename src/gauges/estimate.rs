@@ -22,6 +22,8 @@ const OFFSET_LEEWAY: (f64, f64) = (0.08, 1.5);
 const GAIN_LEEWAY: (f64, f64) = (0.03, 0.8);
 /// The same for how far a gauge's mean wanders from the others'.
 const DRIFT_LEEWAY: (f64, f64) = (0.04, 0.5);
+/// Each grows by this over the places in a wave that rows fall at, until those slip by this many rows.
+const STROBE_LEEWAY: (f64, f64) = (8.0, 2.0);
 /// A level that all gauges share may be the engine's. Past this many swings, it would drown the waves.
 const SHARED_DRIFT: f64 = 1.5;
 /// A rail that waves reach lies within this many swings of the mean, and takes this many rows a wave.
@@ -35,11 +37,14 @@ struct Blocks {
     spreads: Array2<f64>,
     waves: f64,
     period: f64,
+    /// How far gauges may differ because rows fall at the same few places in every wave.
+    strobing: f64,
 }
 
 impl Blocks {
     fn measure(readings: ArrayView2<f64>, analysis: &Analysis, most_clipped: f64) -> Option<Self> {
         let (mut blocks, mut waves, mut period) = (Vec::<(Range<usize>, bool)>::new(), 0.0, 0f64);
+        let mut strobed = 0.0;
         for stretch in analysis.timeline.iter().filter(|stretch| stretch.phase == Phase::Steady) {
             let passing = |family: usize| analysis.period(stretch, family).recip();
             let (cycle, own) =
@@ -53,6 +58,7 @@ impl Blocks {
                     .step_by(length)
                     .map(|first| (first..first + length, has_nodes)),
             );
+            strobed += own * strobing(passing(0).recip(), own);
             (waves, period) = (waves + own, period.max(cycle));
         }
         if waves < FEWEST_WAVES.0 {
@@ -85,6 +91,7 @@ impl Blocks {
             spreads: table(&|values, has_nodes| if has_nodes { f64::NAN } else { spread(values) }),
             waves,
             period,
+            strobing: strobed / waves,
         };
         measured.blank_the_dead(readings, &blocks);
         Some(measured)
@@ -150,8 +157,20 @@ impl Blocks {
     }
 
     fn exceeds(&self, sizes: impl IntoIterator<Item = f64>, leeway: (f64, f64)) -> bool {
-        bounds(sizes.into_iter().map(f64::abs))[1] > leeway.0 + leeway.1 / self.waves.sqrt()
+        bounds(sizes.into_iter().map(f64::abs))[1]
+            > leeway.0 + leeway.1 / self.waves.sqrt() + self.strobing
     }
+}
+
+/// If one to four waves take a whole number of rows, one gauge may catch every peak and another none,
+/// until the waves slip past the rows.
+fn strobing(period: f64, waves: f64) -> f64 {
+    let of_cycle = |cycle: f64| {
+        let rows = cycle * period;
+        let slip = (rows - rows.round()).abs() * waves / cycle;
+        STROBE_LEEWAY.0 / rows * (STROBE_LEEWAY.1 / slip).min(1.0)
+    };
+    [1.0, 2.0, 3.0, 4.0].map(of_cycle).into_iter().fold(0.0, f64::max)
 }
 
 fn mean(values: impl Iterator<Item = f64> + Clone) -> f64 {

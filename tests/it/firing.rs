@@ -356,3 +356,16 @@ fn a_drift_that_all_gauges_share_is_not_unfamiliar() {
     let error = errors.slice(s![1000.., ..]).std_axis(Axis(1), 0.0).mean().unwrap();
     assert!(error < 80.0, "{error}, where the waves swing by 260");
 }
+
+#[test]
+fn rows_in_step_with_the_waves_do_not_make_good_gauges_look_unequal() {
+    let log = Sensors::new(sawtooth(&angles(), 2.0, 20.0, 0), angles()).unwrap();
+    let found = analysis::analyze(&log, &Default::default()).unwrap();
+    let mended =
+        cheap2rich::gauges::Conditioning::estimate(&log, Some(&found), &Calibration::default())
+            .unwrap();
+    assert!(
+        mended.gauges.iter().all(|gauge| (gauge.gain, gauge.offset) == (1.0, 0.0)),
+        "{mended:?}"
+    );
+}
