@@ -104,6 +104,7 @@ fn it_finds_the_waves_and_the_networks_beat_kriging() {
     )
     .unwrap()
     .unwrap();
+    println!("the intervals cover {covered:.3}");
     assert!((0.85..=0.95).contains(&covered), "{covered}");
     assert!(
         (0.8..2.5).contains(&(RIG.report.hidden_rmse.model / RIG.error())),

@@ -50,6 +50,7 @@ pub(super) fn folds(log: &TrainingLog) -> Vec<Vec<bool>> {
 
 /// A hidden reading, and the advice at its angle.
 struct Trial {
+    sensor: usize,
     reading: f64,
     kriged: f64,
     moves: [f64; 3],
@@ -91,9 +92,8 @@ impl Validation<'_> {
         };
 
         let (deviation_scale, deviation_floor) = self.error_bars(&trials, weights);
-        // A new place on the ring differs from a sample of n more than they do from their own mean.
-        let places = self.log.live.iter().filter(|&&live| live).count() as f64;
-        let deviation_scale = deviation_scale * (1.0 + 1.0 / places).sqrt();
+        let deviation_scale =
+            deviation_scale * (1.0 + doubt(&trials, weights, deviation_floor, self.noise));
 
         let [network, interpolation, constant] = weights;
         let blend = Blend { network, interpolation, constant };
@@ -172,6 +172,7 @@ impl Validation<'_> {
                 };
                 let moves = [0, 1, 2].map(|adviser| at(&|cell| cell.moves[adviser]));
                 trials.push(Trial {
+                    sensor,
                     reading: readings[sensor],
                     kriged: at(&|cell| cell.kriged),
                     moves,
@@ -197,6 +198,24 @@ impl Validation<'_> {
             }
         }
         (surprises.iter().sum::<f64>() / surprises.len().max(1) as f64).max(1e-3)
+    }
+}
+
+/// The standard error of the error bars' scale, as a share of it. A few sensors that need very different
+/// scales say little about the places between them.
+fn doubt(trials: &[Trial], weights: [f64; 3], floor: f64, noise: f64) -> f64 {
+    let scale = |trials: &[Trial]| {
+        let share =
+            |trial: &Trial| trial.error(weights).abs() / trial.deviation.hypot(floor).hypot(noise);
+        crate::number::quantile(trials.iter().map(share), 0.9)
+    };
+    let scales =
+        ndarray::Array1::from_iter(trials.chunk_by(|a, b| a.sensor == b.sensor).map(scale));
+    match scales.mean() {
+        Some(mean) if scales.len() > 1 && mean > 0.0 => {
+            scales.std(1.0) / mean / (scales.len() as f64).sqrt()
+        }
+        _ => 0.0,
     }
 }
 
