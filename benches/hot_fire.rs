@@ -11,9 +11,9 @@ mod engines;
 mod hot_fire;
 
 use cheap2rich::device::Device;
-use cheap2rich::io::{Output, write_sensors};
 use cheap2rich::koch::Quantity;
 use cheap2rich::learn::twin::{Options, train};
+use cheap2rich::ndarray::ArrayView1;
 use cheap2rich::ring::{Angles, Sensors};
 use hot_fire::{Faults, HotFire, Stage};
 
@@ -36,11 +36,16 @@ fn main() {
             opposed: None,
             length,
         });
-        let log = HotFire::new(stages.into(), 100.0, 1).read(
+        let log = HotFire::new(stages.into(), 100.0, 3).read(
             &CASES[0].2.parse().unwrap(),
             Faults { calibration: true, clipping: true, death: Some(0.8) },
         );
-        return write_sensors(&Output::new(path).unwrap(), &log).unwrap();
+        let line = |(time, row): (&f64, ArrayView1<f64>)| {
+            format!("{time:.6},{:.5},{:.5},{:.5},{:.5}\n", row[0], row[1], row[2], row[3])
+        };
+        let lines =
+            String::from_iter(log.times.iter().flatten().zip(log.readings().rows()).map(line));
+        return std::fs::write(path, format!("Time (s),P1,P2,P3,P4\n{lines}")).unwrap();
     }
     println!(
         "| Waves | No faults | Gains, drift and clipping | Ratio | Three gauges from half way | … with every fault | Ratio |"

@@ -211,12 +211,12 @@ fn doubt(trials: &[Trial], weights: [f64; 3], floor: f64, noise: f64) -> f64 {
     };
     let scales =
         ndarray::Array1::from_iter(trials.chunk_by(|a, b| a.sensor == b.sensor).map(scale));
-    match scales.mean() {
-        Some(mean) if scales.len() > 1 && mean > 0.0 => {
-            scales.std(1.0) / mean / (scales.len() as f64).sqrt()
-        }
-        _ => 0.0,
+    let (places, mean) = (scales.len() as f64, scales.mean().unwrap_or(0.0));
+    if places < 2.0 || mean == 0.0 {
+        return 0.0;
     }
+    // From few sensors this is itself noisy, so it is held to the usual allowance for a new draw.
+    (scales.std(1.0) / mean / places.sqrt()).min((1.0 + 1.0 / places).sqrt() - 1.0)
 }
 
 /// Least squares for the blend's weights, each within 0 and 1, one at a time.
