@@ -140,8 +140,7 @@ fn better_with_more_waves(
 ) -> Option<String> {
     let firing = analysis.timeline.iter().filter(|stretch| stretch.phase != Phase::Quiet);
     let stretch = firing.max_by_key(|stretch| stretch.rows.len())?;
-    let first = stretch.rows.start + stretch.rows.len().saturating_sub(SECOND_LOOK.1) / 2;
-    let rows = first..stretch.rows.end.min(first + SECOND_LOOK.1);
+    let rows = middle(&stretch.rows, SECOND_LOOK.1);
     let part = (rows.len() >= MIN_ROWS).then(|| sensors.slice_rows(rows))?;
     let other = analyze_up_to(SECOND_LOOK.0, &part, options).ok()?.modes.into_iter().next()?;
     let known = stretch.modes.first().map_or(0.0, |&mode| analysis.modes[mode].share);
@@ -269,11 +268,16 @@ impl Options {
     }
 }
 
+/// At most `most` of the rows, from their middle.
+fn middle(rows: &Range<usize>, most: usize) -> Range<usize> {
+    let first = rows.start + rows.len().saturating_sub(most) / 2;
+    first..rows.end.min(first + most)
+}
+
 /// A whole ring is also shown to the sweep's classifier, which knows pulses and ripples from waves.
 fn phase_of(span: &Span, tracks: &[timeline::Track], sensors: &Sensors) -> Phase {
     let Some(&leading) = span.tracks.first() else { return Phase::Unsteady };
-    let first = span.rows.start + span.rows.len().saturating_sub(CLASSIFIED_ROWS) / 2;
-    let ring = sensors.as_field(first..span.rows.end.min(first + CLASSIFIED_ROWS));
+    let ring = sensors.as_field(middle(&span.rows, CLASSIFIED_ROWS));
     match ring.map(|field| field.waves().regime) {
         Some(Regime::NoWaves) => Phase::Unsteady,
         Some(Regime::Pulsing) if span.tracks.len() > 1 => Phase::Pulsing,

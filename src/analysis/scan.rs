@@ -78,7 +78,9 @@ impl<'a> Scan<'a> {
             sensors.clone().filter(|&sensor| !is_noise(sensor)).map(|sensor| self.scales[sensor]),
         );
         for sensor in sensors.filter(|&sensor| is_noise(sensor)) {
-            self.scales[sensor] *= if self.scales[sensor] > 4.0 * usual { 0.0 } else { 1.0 };
+            if self.scales[sensor] > 4.0 * usual {
+                self.scales[sensor] = 0.0;
+            }
         }
         self
     }

@@ -64,6 +64,12 @@ pub struct Discover {
     out: Option<PathBuf>,
 }
 
+/// The rows that a window chooses, of so many in the field.
+struct Crop {
+    rows: std::ops::Range<usize>,
+    of: usize,
+}
+
 impl Discover {
     pub fn run(self) -> Result<Answer> {
         let inputs =
@@ -79,9 +85,9 @@ impl Discover {
         if !self.settings.is_empty() && !problems.contains(&Problem::Source) {
             return Err(Error::Invalid("--set is only for --problem source".to_owned()));
         }
-        let mut found = Vec::new();
+        let (crop, mut found) = (self.crop(&problems)?, Vec::new());
         for &problem in &problems {
-            match self.solve(problem) {
+            match self.solve(problem, crop.as_ref()) {
                 // The direct problem needs less, and comes last.
                 Err(Error::Invalid(cause))
                     if self.problem.is_empty() && matches!(problem, Problem::Lf | Problem::Hf) =>
@@ -101,7 +107,24 @@ impl Discover {
         Ok(Answer { text, json: io::discoveries_as_json(&found) })
     }
 
-    fn solve(&self, problem: Problem) -> Result<Discovery> {
+    /// A prior's times are in other units, so the field's choose its rows too.
+    fn crop(&self, problems: &[Problem]) -> Result<Option<Crop>> {
+        if !self.window.is_given() {
+            return Ok(None);
+        }
+        if problems.contains(&Problem::Source) {
+            let cause = "the source problem needs the whole run; leave out --rows, --from and --to";
+            return Err(Error::Invalid(cause.to_owned()));
+        }
+        let field = self.layout.of(&self.field).read_field()?;
+        Ok(Some(Crop {
+            rows: self.window.rows(field.times.as_deref(), field.rows())?,
+            of: field.rows(),
+        }))
+    }
+
+    fn solve(&self, problem: Problem, crop: Option<&Crop>) -> Result<Discovery> {
+        let read = |source: &Source| self.read(source, crop);
         let products = (self.power.is_some() || self.derivative.is_some())
             .then(|| Library::products(self.power.unwrap_or(3), self.derivative.unwrap_or(4)));
         let library = products.transpose()?.or(self.terms.clone());
@@ -115,25 +138,20 @@ impl Discover {
         let needs =
             |what: &str| Error::Invalid(format!("the {} problem needs {what}", problem.name()));
         let part = |name| {
-            self.read(
+            read(
                 &self
                     .field
                     .companion(name)
                     .ok_or_else(|| needs("an .h5 file from `reconstruct`"))?,
             )
         };
-        let prior = || self.read(self.prior.as_ref().ok_or_else(|| needs("--prior"))?);
+        let prior = || read(self.prior.as_ref().ok_or_else(|| needs("--prior"))?);
         let mut found = match problem {
-            Problem::Plain => sindy::discover(&self.read(&self.field)?, &options),
+            Problem::Plain => sindy::discover(&read(&self.field)?, &options),
             Problem::Lf => sindy::lf_correction(&part("lf")?, &prior()?, &options),
             Problem::Hf => sindy::hf_dynamics(&part("lf")?, &part("hf")?, &options),
-            Problem::Direct => {
-                sindy::missing_physics(&self.read(&self.field)?, &prior()?, &options)
-            }
+            Problem::Direct => sindy::missing_physics(&read(&self.field)?, &prior()?, &options),
             Problem::Source => {
-                if self.window.is_given() {
-                    return Err(needs("the whole run; leave out --rows, --from and --to"));
-                }
                 let (states, mut params) = io::read_states(self.field.path())?;
                 self.settings.iter().try_for_each(|setting| params.assign(setting))?;
                 let library = options.library.unwrap_or_else(|| Library::usual(problem));
@@ -153,7 +171,7 @@ impl Discover {
         Ok(found)
     }
 
-    fn read(&self, source: &Source) -> Result<Field> {
+    fn read(&self, source: &Source, crop: Option<&Crop>) -> Result<Field> {
         let mut field = self.layout.of(source).read_field()?;
         if self.wall_frame
             && *field.frame.get_or_insert(ReferenceFrame::Wall) != ReferenceFrame::Wall
@@ -170,18 +188,13 @@ impl Discover {
             (field.frame, field.rotation) =
                 (Some(ReferenceFrame::Waves), Some(Rotation { per_row: rows.recip(), start: 0.0 }));
         }
-        if self.window.is_given() {
-            // A prior's times are in other units, so the field's choose its rows too.
-            let clock = self.layout.of(&self.field).read_field()?;
-            if clock.rows() != field.rows() {
-                let counts = (field.rows(), clock.rows());
-                return Err(Error::Invalid(format!(
-                    "the prior has {} rows and the field {}, so no window fits both",
-                    counts.0, counts.1
-                )));
-            }
-            field = field.slice_rows(self.window.rows(clock.times.as_deref(), field.rows())?);
+        match crop {
+            None => Ok(field),
+            Some(Crop { rows, of }) if *of == field.rows() => Ok(field.slice_rows(rows.clone())),
+            Some(Crop { of, .. }) => Err(Error::Invalid(format!(
+                "the prior has {} rows and the field {of}, so no window fits both",
+                field.rows()
+            ))),
         }
-        Ok(field)
     }
 }

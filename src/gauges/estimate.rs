@@ -221,8 +221,10 @@ impl Conditioning {
                 died_at: None,
             }
         };
+        let is_unchanged = matches!(sensors, Cow::Borrowed(_));
+        let screened_rails = if is_unchanged { raw_rails.clone() } else { rails(readings) };
         let mut conditioning = Self {
-            gauges: rails(readings).into_iter().enumerate().map(gauge).collect(),
+            gauges: screened_rails.into_iter().enumerate().map(gauge).collect(),
             period: None,
             level: None,
             keeps_peaks: false,

@@ -221,11 +221,8 @@ impl Source {
         }
         let mut table = self.read_as_stored()?;
         let mut layout = self.layout.clone();
-        let is_there = |name: &String| {
-            table
-                .column_names()
-                .is_some_and(|names| names.iter().filter(|known| *known == name).count() == 1)
-        };
+        let names = table.column_names().map_or(&[][..], Vec::as_slice);
+        let is_there = |name: &String| names.iter().filter(|known| *known == name).count() == 1;
         if layout.columns.is_empty() && self.preferred.iter().all(is_there) {
             layout.columns = self.preferred.clone();
         }

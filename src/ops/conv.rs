@@ -79,7 +79,7 @@ impl Conv {
     }
 
     /// Every ring's tiles, which between them have each of its cells once.
-    fn tiles(self) -> impl Iterator<Item = Tile> {
+    fn tiles(self) -> Vec<Tile> {
         let Self { rings, cells, dilation, .. } = self;
         let firsts = (0..cells).filter(|cell| (cell / dilation).is_multiple_of(SPAN));
         let of_ring = Vec::from_iter(firsts.map(|first| Tile {
@@ -88,13 +88,13 @@ impl Conv {
             }),
             count: (cells - first).div_ceil(dilation).min(SPAN),
         }));
-        (0..rings * of_ring.len()).scan((0, 0), move |(ring, index), _| {
-            let Tile { reads, count } = of_ring[*index];
-            let tile = Tile { reads: reads.map(|cell| *ring * cells + cell), count };
-            (*ring, *index) =
-                if *index + 1 < of_ring.len() { (*ring, *index + 1) } else { (*ring + 1, 0) };
-            Some(tile)
-        })
+        let mut tiles = Vec::with_capacity(rings * of_ring.len());
+        for ring in 0..rings {
+            let moved =
+                |tile: &Tile| Tile { reads: tile.reads.map(|cell| ring * cells + cell), ..*tile };
+            tiles.extend(of_ring.iter().map(moved));
+        }
+        tiles
     }
 }
 
@@ -159,7 +159,7 @@ fn convolve<T: Real, V: Lanes<Scalar = T>>(
     results: &mut [T],
 ) {
     let Conv { inputs, outputs, activation, .. } = conv;
-    let (tiles, mut filters) = (Vec::from_iter(conv.tiles()), vec![zero; POINTS * inputs]);
+    let (tiles, mut filters) = (conv.tiles(), vec![zero; POINTS * inputs]);
     let mut at_points = vec![T::of(0.0); POINTS * TILE_BLOCK * inputs.next_multiple_of(V::LEN)];
     let mut products = [[zero; POINTS]; TILE_BLOCK];
     for first in (0..outputs).step_by(V::LEN) {
@@ -265,7 +265,7 @@ fn convolve_backward_weights<T: Real, V: Lanes<Scalar = T>>(
 ) {
     let Conv { inputs, outputs, activation, .. } = conv;
     // The inputs are padded to whole blocks, and the spare sums are dropped.
-    let (tiles, blocks) = (Vec::from_iter(conv.tiles()), inputs.div_ceil(INPUT_BLOCK));
+    let (tiles, blocks) = (conv.tiles(), inputs.div_ceil(INPUT_BLOCK));
     let mut at_points = vec![T::of(0.0); POINTS * RUN * inputs.next_multiple_of(V::LEN)];
     let mut grads = [[zero; RUN]; POINTS];
     for first in (0..outputs).step_by(V::LEN) {
