@@ -32,9 +32,11 @@ lint: $(VENV)/linters
 bench: build $(VENV)/linters
 	cargo bench --locked --bench solver --bench inference --bench reconstruction --bench hot_fire --bench dispatches
 	$(VENV)/bin/python benches/jobs.py $(PROGRAM)
+	$(VENV)/bin/python benches/convergence.py $(PROGRAM)
 
 peers: build $(VENV)/peers
 	$(VENV)/bin/python benches/peers/solver.py $(PROGRAM)
+	$(VENV)/bin/python benches/peers/sweep.py $(PROGRAM)
 	$(VENV)/bin/python benches/peers/training.py $(PROGRAM) $(DATA)/rde
 	$(VENV)/bin/python benches/peers/cloud.py $(PROGRAM)
 	$(VENV)/bin/python benches/peers/discovery.py $(PROGRAM) $(DATA)/pde

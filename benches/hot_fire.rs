@@ -43,8 +43,9 @@ fn main() {
         let line = |(time, row): (&f64, ArrayView1<f64>)| {
             format!("{time:.6},{:.5},{:.5},{:.5},{:.5}\n", row[0], row[1], row[2], row[3])
         };
-        let lines =
-            String::from_iter(log.times.iter().flatten().zip(log.readings().rows()).map(line));
+        let lines = String::from_iter(
+            log.times().into_iter().flatten().zip(log.readings().rows()).map(line),
+        );
         return std::fs::write(path, format!("Time (s),P1,P2,P3,P4\n{lines}")).unwrap();
     }
     println!(

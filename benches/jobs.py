@@ -12,10 +12,12 @@ import time
 
 ANGLES = "0,47,118,171,236,305"
 JOBS = {
-    "`simulate`, to t = 180 and 1,800": "simulate --set t_end={end} --out run.h5",
-    "`sweep`, 100 and 1,000 runs": "sweep --vary s=0.03:0.09:{n}00 --out sweep{n}.h5",
+    "`simulate`, to t = 180 and 1,800": "simulate --preset paper --set t_end={end} --out run.h5",
+    "`sweep`, 100 and 1,000 runs": (
+        "sweep --preset paper --vary s=0.03:0.09:{n}00 --out sweep{n}.h5"
+    ),
     "`sweep`, 10,000 and 100,000 short runs": (
-        "sweep --vary s=0.03:0.09:{n}0000 --set t_end=0.5 --out short{n}.h5"
+        "sweep --preset paper --vary s=0.03:0.09:{n}0000 --set t_end=0.5 --out short{n}.h5"
     ),
     "`sample`": f"sample field.npy --angles {ANGLES} --out log.h5",
     "`analyze`, the log": "analyze log.h5",

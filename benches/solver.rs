@@ -16,7 +16,7 @@ fn cases(runs: usize, cells: usize) -> Vec<Case> {
         spark_start: 0.0,
         on_time: 0.0,
         frames: steps as usize / 20,
-        ..Params::default()
+        ..Params::paper()
     };
     (0..runs).map(|run| params(run).into()).collect()
 }

@@ -1,11 +1,9 @@
 //! From a CFD snapshot's points to a ring (the paper's appendix A).
 //!
-//! Lengths are in the cloud's own unit. Angles turn about the axis by the right-hand rule, from x for
-//! the z axis, from y for x, and from z for y.
+//! Lengths are in the cloud's own unit. Angles turn about the axis by the right-hand rule.
 
 use std::f64::consts::TAU;
 use std::num::NonZero;
-use std::str::FromStr;
 
 use kiddo::{ImmutableKdTree, SquaredEuclidean};
 use ndarray::{Array1, Array3, Axis};
@@ -14,8 +12,20 @@ use rayon::prelude::*;
 use crate::error::{Error, Result, ensure, invalid};
 use crate::number::{bounds, evenly, figure, median, quantile};
 
-/// The share of a cloud's points, and the fewest, that count as lying at a height.
-const SLAB: (f64, usize) = (0.02, 500);
+/// The share of a cloud's points that count as lying at a height, and the fewest.
+const SLAB_SHARE: f64 = 0.02;
+const SLAB_POINTS: f64 = 500.0;
+/// A ring is outside the cloud where the nearest point is this many times as far as the farthest
+/// neighbour usually is. That limit is kept within these shares of the radius, for uneven meshes,
+/// and under this many such distances, for fine ones.
+const GAP_IN_SPACINGS: f64 = 4.0;
+const GAP_IN_RADII: [f64; 2] = [0.1, 0.25];
+const WIDEST_GAP: f64 = 20.0;
+/// A height under this share of the radius suggests metres given for millimetres.
+const TINY_HEIGHT: f64 = 0.005;
+/// A cloud's middle may miss the axis by this share of its width, plus this share of its radius.
+const OFF_AXIS_IN_WIDTHS: f64 = 0.2;
+const OFF_AXIS_IN_RADII: f64 = 0.01;
 /// The points from which a cloud's layout is judged.
 const SAMPLE: usize = 20_000;
 /// The points that a core scans at a time.
@@ -35,16 +45,28 @@ pub struct Cloud {
     pub time: Option<f64>,
 }
 
-/// The engine's axis. Parses from `x`, `y` or `z`.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct EngineAxis(usize);
+/// Snapshots on a whole r × φ × z grid.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Grids {
+    /// Each snapshot's `[height, angle, radius]` values.
+    pub values: Vec<Array3<f64>>,
+    /// Their times, or else their numbers.
+    pub times: Vec<f64>,
+    /// The layers' heights.
+    pub heights: Vec<f64>,
+    /// The points' radii.
+    pub radii: Vec<f64>,
+}
 
-impl FromStr for EngineAxis {
-    type Err = Error;
-
-    fn from_str(text: &str) -> Result<Self> {
-        let index = ["x", "y", "z"].iter().position(|name| name.eq_ignore_ascii_case(text.trim()));
-        index.map(Self).ok_or_else(|| invalid!("{text:?} is not an axis; use x, y or z"))
+crate::words::words! {
+    /// The engine's axis.
+    pub enum EngineAxis: "axis" {
+        /// Angles turn from y to z.
+        X = "x",
+        /// From z to x.
+        Y = "y",
+        /// From x to y.
+        Z = "z",
     }
 }
 
@@ -78,7 +100,7 @@ impl Projection {
     /// The paper's grid, at a height along z.
     pub fn at(height: f64) -> Self {
         Self {
-            axis: EngineAxis(2),
+            axis: EngineAxis::Z,
             origin: [0.0; 3],
             height,
             radii: None,
@@ -89,14 +111,16 @@ impl Projection {
     }
 
     /// The mean over the radius of the grid's layer at the ring's height. Each grid point has the
-    /// mean of its nearest points, weighted by the inverse square root of their distance.
+    /// mean of its nearest points, weighted by the inverse square root of their distance
+    /// (Shepard 1968, Proceedings of the 23rd ACM National Conference, 517).
     ///
     /// Only a slab about that height is put in the k-d tree, and the result is that of the whole cloud.
     pub fn ring(&mut self, cloud: &Cloud) -> Result<Array1<f64>> {
         let (slab, radii) = self.locate(cloud, false)?;
         let found = self.interpolate(cloud, slab, &self.targets(&[self.height], radii))?;
         let usual = median(found.iter().map(|found| found.distances[1]));
-        let limit = (4.0 * usual).clamp(0.1 * radii[1], 0.25 * radii[1]).min(20.0 * usual);
+        let [least, most] = GAP_IN_RADII.map(|share| share * radii[1]);
+        let limit = (GAP_IN_SPACINGS * usual).clamp(least, most).min(WIDEST_GAP * usual);
         if let Some(index) = found.iter().position(|found| found.distances[0] > limit) {
             return Err(invalid!(
                 "the ring lies outside the cloud at {}°, where the nearest point is {} away; check the axis and the origin",
@@ -167,7 +191,7 @@ impl Projection {
 
     /// The lowest and the highest point of a cloud.
     pub fn heights(&self, cloud: &Cloud) -> [f64; 2] {
-        let EngineAxis(axis) = self.axis;
+        let axis = self.axis as usize;
         let parts: Vec<_> = cloud
             .points
             .par_chunks(CHUNK)
@@ -194,11 +218,13 @@ impl Projection {
     }
 
     fn upright(&self, point: [f64; 3]) -> [f64; 3] {
-        [1, 2, 0].map(|turn| (self.axis.0 + turn) % 3).map(|axis| point[axis] - self.origin[axis])
+        [1, 2, 0]
+            .map(|turn| (self.axis as usize + turn) % 3)
+            .map(|axis| point[axis] - self.origin[axis])
     }
 
     fn slab(&self, cloud: &Cloud, heights: [f64; 2]) -> Slab {
-        let EngineAxis(axis) = self.axis;
+        let axis = self.axis as usize;
         let (middle, reach) =
             (0.5 * (heights[0] + heights[1]) + self.origin[axis], 0.5 * (heights[1] - heights[0]));
         let scan = |(points, values): (&[[f64; 3]], &[f64])| {
@@ -235,7 +261,7 @@ impl Projection {
         );
         let sample = evenly(count, SAMPLE)
             .map(|index| (self.upright(cloud.points[index])[2] - self.height).abs());
-        let reach = quantile(sample, SLAB.0.max(SLAB.1 as f64 / count as f64).min(1.0));
+        let reach = quantile(sample, SLAB_SHARE.max(SLAB_POINTS / count as f64).min(1.0));
         let slab = self.slab(cloud, [self.height - reach, self.height + reach]);
         ensure!(
             slab.points.len() >= self.neighbours,
@@ -261,7 +287,7 @@ impl Projection {
         outside("height", self.height, [low, high])?;
         // A radius that is given tests the unit. Without one, such a height is the only sign of a slip.
         ensure!(
-            self.radii.is_some() || self.height == 0.0 || self.height.abs() > outer / 200.0,
+            self.radii.is_some() || self.height == 0.0 || self.height.abs() > TINY_HEIGHT * outer,
             "the height, {}, is tiny beside the cloud's radius, {}; check the length unit, or confirm it by giving the radius too",
             figure(self.height),
             figure(outer)
@@ -271,7 +297,8 @@ impl Projection {
             bounds(slab.points.iter().map(|point| point[axis])).iter().sum::<f64>() / 2.0
         });
         ensure!(
-            self.radii.is_some() || x.hypot(y) <= 0.2 * (outer - inner) + 0.01 * outer,
+            self.radii.is_some()
+                || x.hypot(y) <= OFF_AXIS_IN_WIDTHS * (outer - inner) + OFF_AXIS_IN_RADII * outer,
             "the ring lies outside the cloud, whose middle is {} from the axis at that height; check the axis and the origin, or confirm them by giving the radius too",
             figure(x.hypot(y))
         );

@@ -1,13 +1,14 @@
 //! Simulation and sparse-sensor reconstruction for rotating detonation engines.
 //!
-//! - [`koch`] solves the Koch model, one run or thousands at once, on a GPU or the CPU.
-//! - `learn` trains networks that rebuild the whole ring from a few sensors. It needs the default
-//!   feature of the same name.
-//! - [`sindy`] finds the [`equation`] that a field obeys, which the solver can add as a source.
-//! - [`ring`] holds the data that they work on, and scores an estimate against the truth.
-//! - [`analysis`] names the waves in a log without training, and [`gauges`] mends its faults.
-//! - [`cloud`] takes a ring out of a CFD snapshot.
-//! - [`io`] reads and writes files, [`report`] makes figures and pages, and [`workflow`] runs whole jobs.
+//! [`workflow`] has one call for each job, and [`prelude`] imports them all. They are built from:
+//!
+//! - [`koch`], which solves the Koch model, one run or thousands at once, on a GPU or the CPU.
+//! - `learn`, which trains networks that rebuild the whole ring from a few sensors. It needs the
+//!   default feature of the same name.
+//! - [`sindy`], which finds the [`equation`] that a field obeys. The solver can add it as a source.
+//! - [`analysis`], which names the waves in a log, and [`gauges`], which corrects its faults.
+//! - [`ring`] for the data and its scores, [`cloud`] for CFD snapshots, [`io`] for files, and
+//!   [`report`] for figures and pages.
 //!
 //! ```
 //! use cheap2rich::device::Device;
@@ -38,13 +39,29 @@ pub mod learn;
 mod number;
 #[cfg(feature = "learn")]
 mod ops;
+pub mod progress;
 pub mod report;
 pub mod ring;
 mod simd;
 pub mod sindy;
+mod words;
 pub mod workflow;
 
 pub use error::{Error, Result};
 /// The array library in this crate's API.
 pub use ndarray;
 pub use number::figure;
+
+/// Every job with its settings, and the types that they take and give.
+pub mod prelude {
+    pub use crate::analysis::{Analysis, Direction, Hints};
+    pub use crate::device::{Device, DeviceChoice};
+    pub use crate::io::{self, Output, Source};
+    pub use crate::koch::{Params, Quantity, Run};
+    #[cfg(feature = "learn")]
+    pub use crate::learn::{Model, Reconstruction};
+    pub use crate::progress::{Event, Monitor};
+    pub use crate::ring::{Angles, Field, Sensors, Window};
+    pub use crate::workflow::*;
+    pub use crate::{Error, Result};
+}

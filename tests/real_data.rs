@@ -5,14 +5,14 @@
 
 use std::path::PathBuf;
 
-use cheap2rich::device::Device;
+use cheap2rich::device::{Device, DeviceChoice};
 use cheap2rich::io::Source;
 use cheap2rich::koch::{Case, Params, Quantity, Solver};
 use cheap2rich::learn::{Request, paper, twin};
 use cheap2rich::ndarray::{Array2, ArrayView1, Axis};
 use cheap2rich::ring::{Angles, Field, ReferenceFrame, Rotation, Sensors, coverage, score};
 use cheap2rich::sindy;
-use cheap2rich::workflow::reproduce;
+use cheap2rich::workflow::{DemoSettings, reproduce};
 use libtest_mimic::{Arguments, Trial};
 use rand::prelude::*;
 use rand_distr::StandardNormal;
@@ -78,18 +78,19 @@ fn the_paper_recipe_meets_the_papers_scores(seed: u64) {
         "paper, seed {seed}: RMSE {rmse:.4}, SSIM {ssim:.3}, HF wavenumbers {leading:?}, prior RMSE {:.4}",
         report.prior_rmse
     );
-    assert!(rmse <= 0.105 && ssim >= 0.33);
+    assert!(rmse <= 0.1 && ssim >= 0.4);
     assert!(leading.contains(&3) && leading.contains(&6));
     assert!(report.prior_rmse < 0.05);
 }
 
-/// Checks the medians over three seeds against `targets`: the look-ahead, and the RMSE at most.
+/// Checks the medians over three seeds against `targets`: the look-ahead, and the RMSE, SSIM and
+/// coverage in the manual.
 fn the_twin_recipe_meets(
     truth: &Field,
     angles: &Angles,
     count: Option<usize>,
     frame: ReferenceFrame,
-    targets: &[(usize, f64)],
+    targets: &[(usize, [f64; 3])],
 ) {
     let sensors = truth.sample(angles);
     let models = [0, 1, 2].map(|seed| {
@@ -130,7 +131,8 @@ fn the_twin_recipe_meets(
         println!(
             "twin, {frame:?} frame, {count} sensors, look-ahead {look_ahead}: RMSE {rmse:.4}, SSIM {ssim:.3}, coverage {covered:.3}; kriging {kriging:.4}, interpolation {interpolation:.4}"
         );
-        assert!(rmse <= target && (0.85..=0.95).contains(&covered));
+        assert!(rmse <= (1.015 * target[0]).min(0.103) && ssim >= target[1] - 0.015);
+        assert!((covered - target[2]).abs() < 0.015 && (0.85..=0.95).contains(&covered));
         // With three sensors kriging alone is ahead on these rows, as `docs/reconstruction.md` reports.
         assert!(rmse < kriging || count == 3);
     }
@@ -163,14 +165,15 @@ fn missing_readings_cost_little() {
         benchmark(&model.reconstruct(&sensors, &Device::Cpu).unwrap().field, &truth).0
     });
     println!("twin, a tenth of the readings missing: RMSE {holed:.4} against {whole:.4}");
-    assert!(holed < 1.1 * whole);
+    assert!(holed < 1.05 * whole);
 }
 
 /// Up to 12 evenly spaced sensors see this field's cells as one long, smooth wave, and so are left
 /// out: a field that was that wave would give the same readings and need the opposite answer.
 fn chaos_leaves_it_no_worse_than_the_simple_answers() {
     let truth = read("pde/kuramoto_sivishinky.mat").regrid(256, 0.0);
-    for angles in ["10,70,150,200,300", "uniform:16", "uniform:40", "uniform:128"] {
+    let layouts = ["10,70,150,200,300", "uniform:16", "uniform:40", "uniform:128"];
+    for (angles, published) in layouts.into_iter().zip([1.233, 1.144, 0.399, 0.004]) {
         let sensors = truth.sample(&angles.parse().unwrap());
         let options = twin::Options { cells: 256, ..twin::Options::default() };
         let (model, _) =
@@ -185,14 +188,16 @@ fn chaos_leaves_it_no_worse_than_the_simple_answers() {
         println!(
             "Kuramoto–Sivashinsky, sensors at {angles}: RMSE {ours:.4}; interpolation {interpolation:.4}, constant {constant:.4}"
         );
-        assert!(ours <= 1.02 * interpolation.min(constant));
+        assert!(ours <= 1.02 * interpolation.min(constant) && ours < 1.02 * published + 0.001);
     }
 }
 
 /// Exactly the true terms with the defaults, clean and under noise.
-fn discovery_finds(file: &str, truth: &[(&str, f64)]) {
+fn discovery_finds(file: &str, truth: &[(&str, f64)], published: [f64; 2]) {
     let clean = read(file);
-    for (noise, tolerance, seeds) in [(0.0, 0.01, 1), (0.01, 0.01, 20), (0.1, 0.05, 20)] {
+    for (noise, tolerance, seeds) in
+        [(0.0, 1e-4, 1), (0.01, 1.3 * published[0], 20), (0.1, 1.3 * published[1], 20)]
+    {
         let mut worst = 0f64;
         for seed in 0..seeds {
             let (mut field, mut rng) = (clean.clone(), StdRng::seed_from_u64(seed));
@@ -214,8 +219,9 @@ fn discovery_finds(file: &str, truth: &[(&str, f64)]) {
 }
 
 fn direct_equation() -> sindy::Discovery {
-    let rotation = Some(Rotation { per_row: 1.0 / 250.0, start: 0.0 });
-    let field = Field { frame: Some(ReferenceFrame::Waves), rotation, ..truth() };
+    let mut field = truth();
+    field.frame = Some(ReferenceFrame::Waves);
+    field.rotation = Some(Rotation { per_row: 1.0 / 250.0, start: 0.0 });
     let options = sindy::Options { dx: Some(0.01), dt: Some(0.01), ..Default::default() };
     sindy::missing_physics(&field, &prior(), &options).unwrap()
 }
@@ -232,15 +238,22 @@ fn the_seven_terms_give_the_papers_advection() {
     assert!(found.is_noted("descriptive"));
 }
 
-/// Prints the manual's table: how near a corrected run's rings come to the engine's mean ring.
+/// The manual's table: how near a corrected run's rings come to the engine's mean ring.
 fn the_papers_correction_runs_in_the_solver() {
     let (truth, equation) = (truth(), direct_equation().equation);
     let engine = truth.values.mean_axis(Axis(0)).unwrap();
-    let params = Params { save_from: 150.0, frames: 100, ..Params::default() };
+    let params = Params { save_from: 150.0, frames: 100, ..Params::paper() };
     let case = Case::from(params).corrected(&[equation]).unwrap();
     let (_, [offset, span]) = case.correction.as_ref().unwrap().converted();
     println!("constant: {:.4}", engine.std(0.0));
-    for direct_factor in [0.0, 0.1, 0.3, 1.0, 3.0] {
+    let table = [
+        (0.0, 1.85, 0.398),
+        (0.1, 1.96, 0.420),
+        (0.3, 2.15, 0.447),
+        (1.0, 2.78, 0.435),
+        (3.0, 5.05, 0.322),
+    ];
+    for (direct_factor, speed, published) in table {
         let case = Case { params: Params { direct_factor, ..case.params.clone() }, ..case.clone() };
         let run = Solver::new(&Device::Cpu).simulate(case).unwrap();
         let rings = (&run.field(Quantity::Temperature).unwrap().values - offset) / span;
@@ -263,13 +276,22 @@ fn the_papers_correction_runs_in_the_solver() {
             waves.wave_speed.abs(),
             rings.mean().unwrap()
         );
-        assert!(misfit < 1.0 && (direct_factor > 0.0 || waves.wave_count == 3));
+        assert!(
+            (misfit - published).abs() < 0.003 && (waves.wave_speed.abs() - speed).abs() < 0.01
+        );
+        assert_eq!(waves.wave_count, 3);
     }
 }
 
 fn the_paper_is_reproduced() {
-    let found = reproduce(&data().unwrap(), &Device::Cpu, 0, &mut |_| ()).unwrap();
-    for method in &found.methods {
+    let found =
+        reproduce(&data().unwrap(), &DemoSettings { seed: 0, device: DeviceChoice::Cpu }, &mut ())
+            .unwrap();
+    let published =
+        [0.4115, 0.3488, 0.0983, 0.0993, 0.0906, 0.1079, 0.0906, 0.1127, 0.0852, 0.0677];
+    assert_eq!(found.methods.len(), published.len());
+    for (method, published) in found.methods.iter().zip(published) {
+        assert!((method.rmse / published - 1.0).abs() < 0.03, "{method:?}");
         println!("{}: RMSE {:.4}", method.name, method.rmse);
         if let Some([rmse, _]) = method.paper.filter(|_| method.saw_full_field) {
             assert!(method.rmse < 1.15 * rmse, "{}: {} against {rmse}", method.name, method.rmse);
@@ -284,12 +306,17 @@ fn the_paper_is_reproduced() {
 fn main() {
     use ReferenceFrame::{Wall, Waves};
     let tests: [(&str, fn()); _] = [
-        ("sindy_burgers", || discovery_finds("pde/burgers.mat", &[("u*u_x", -1.0), ("u_xx", 0.1)])),
-        ("sindy_kdv", || discovery_finds("pde/kdv.mat", &[("u*u_x", -6.0), ("u_xxx", -1.0)])),
+        ("sindy_burgers", || {
+            discovery_finds("pde/burgers.mat", &[("u*u_x", -1.0), ("u_xx", 0.1)], [0.0019, 0.019])
+        }),
+        ("sindy_kdv", || {
+            discovery_finds("pde/kdv.mat", &[("u*u_x", -6.0), ("u_xxx", -1.0)], [0.0004, 0.0047])
+        }),
         ("sindy_kuramoto_sivashinsky", || {
             discovery_finds(
                 "pde/kuramoto_sivishinky.mat",
                 &[("u*u_x", -1.0), ("u_xx", -1.0), ("u_xxxx", -1.0)],
+                [0.0002, 0.0028],
             )
         }),
         ("sindy_seven_terms", the_seven_terms_give_the_papers_advection),
@@ -305,11 +332,17 @@ fn main() {
                 &papers_angles(),
                 None,
                 Waves,
-                &[(0, 0.074), (12, 0.066)],
+                &[(0, [0.0678, 0.657, 0.93]), (12, [0.0582, 0.741, 0.94])],
             )
         }),
         ("twin_wall_25", || {
-            the_twin_recipe_meets(&wall_truth(), &papers_angles(), None, Wall, &[(0, 0.076)])
+            the_twin_recipe_meets(
+                &wall_truth(),
+                &papers_angles(),
+                None,
+                Wall,
+                &[(0, [0.0698, 0.559, 0.89])],
+            )
         }),
         ("twin_wall_8", || {
             the_twin_recipe_meets(
@@ -317,7 +350,7 @@ fn main() {
                 &at_cells([3, 14, 22, 39, 51, 60, 77, 91]),
                 None,
                 Wall,
-                &[(0, 0.089)],
+                &[(0, [0.0830, 0.390, 0.86])],
             )
         }),
         ("twin_wall_3", || {
@@ -326,7 +359,7 @@ fn main() {
                 &at_cells([5, 21, 64]),
                 Some(3),
                 Wall,
-                &[(0, 0.103)],
+                &[(0, [0.1028, 0.251, 0.94])],
             )
         }),
         ("twin_missing_readings", missing_readings_cost_little),

@@ -1,6 +1,6 @@
-"""The Koch model in JAX: the same scheme as cheap2rich's, in f32, under jit and vmap.
+"""The Koch model in JAX: the scheme of `--preset paper`, in f32, under jit and vmap.
 
-Each step computes the adaptive limit, as cheap2rich's does. The benchmark caps the step below that
+Each step computes the adaptive limit, as cheap2rich's does. `solver` caps the step below that
 limit, so both take the same steps and no lane of the vmap idles. The peer computes no diagnostics.
 """
 
@@ -11,7 +11,8 @@ import jax.numpy as jnp
 from jax import Array
 
 GAMMA, DA, EA, T_IGN, HV, AREA, LENGTH = 1.29, 289.0, 11.5, 5.8, 24.6, 0.2, 24.0
-CFL, THETA = 0.1, 0.5
+Limits = tuple[float, float]
+PAPERS_LIMITS = (0.1, 0.5)
 ALPHA = GAMMA**0.5 * (2 / (GAMMA + 1)) ** ((GAMMA + 1) / (2 * (GAMMA - 1)))
 CHOKE = ((GAMMA + 1) / 2) ** (-GAMMA / (GAMMA - 1))
 
@@ -58,13 +59,14 @@ def burn_rate(t: Array, spark: Array, running: Array) -> Array:
     return DA * (spark + jnp.where(t > 1.01, running * jnp.exp(EA / T_IGN - EA / t), 0))
 
 
-def longest_step(q: Array, dx: float, spark: Array, running: Array) -> Array:
+def longest_step(q: Array, dx: float, spark: Array, running: Array, limits: Limits) -> Array:
+    cfl, theta = limits
     rho, momentum, energy, burnt = q
     u = momentum / rho
     t = (GAMMA - 1) * (energy / rho - 0.5 * u**2)
     runaway = HV * (GAMMA - 1) * EA * jnp.abs(1 - burnt / rho) / t**2
-    chemistry = burn_rate(t, spark, running) * jnp.maximum(runaway, 1) / THETA
-    return 1 / jnp.max(jnp.maximum((jnp.abs(u) + jnp.sqrt(GAMMA * t)) / (CFL * dx), chemistry))
+    chemistry = burn_rate(t, spark, running) * jnp.maximum(runaway, 1) / theta
+    return 1 / jnp.max(jnp.maximum((jnp.abs(u) + jnp.sqrt(GAMMA * t)) / (cfl * dx), chemistry))
 
 
 def sources(q: Array, s: Array, spark: Array, running: Array) -> Array:
@@ -80,27 +82,60 @@ def sources(q: Array, s: Array, spark: Array, running: Array) -> Array:
     return jnp.stack([mass, jnp.zeros_like(mass), heat, progress])
 
 
+def cold_start(cells: int) -> tuple[Array, Array]:
+    """The cells' centres, and their first state."""
+    x = (jnp.arange(cells) + 0.5) * LENGTH / cells
+    ones = jnp.ones(cells)
+    progress = 0.5 + 0.5 * jnp.sin(12 * jnp.pi * x / LENGTH)
+    return x, jnp.stack([ones, 0 * ones, ones / (GAMMA - 1), progress])
+
+
+def advance(q: Array, dt: Array, s: Array, spark: Array, running: Array) -> Array:
+    q = q + transport(q, dt * q.shape[1] / LENGTH)
+    midpoint = q + 0.5 * dt * sources(q, s, spark, running)
+    return q + dt * sources(midpoint, s, spark, running)
+
+
+def temperatures(q: Array) -> Array:
+    rho, momentum, energy, _ = q
+    temperature: Array = (GAMMA - 1) * (energy - 0.5 * momentum**2 / rho) / rho
+    return temperature
+
+
 def solver(cells: int, cap: float, steps: int) -> Callable[[Array], Array]:
     """Maps mixing rates [runs] to final temperatures [runs, cells].
 
     The spark and the engine are on at once, as with spark_start = on_time = 0.
     """
-    x = (jnp.arange(cells) + 0.5) * LENGTH / cells
-    ones = jnp.ones(cells)
-    progress = 0.5 + 0.5 * jnp.sin(12 * jnp.pi * x / LENGTH)
-    start = jnp.stack([ones, 0 * ones, ones / (GAMMA - 1), progress])
+    x, start = cold_start(cells)
 
     def run(s: Array) -> Array:
         def step(index: Array, q: Array) -> Array:
             running = index >= 0
             spark = jnp.where((x < 1) & (index > 0) & (index < round(0.5 / cap)), 5.0, 0.0)
-            dt = jnp.minimum(longest_step(q, LENGTH / cells, spark, running), cap)
-            q = q + transport(q, dt * cells / LENGTH)
-            midpoint = q + 0.5 * dt * sources(q, s, spark, running)
-            return q + dt * sources(midpoint, s, spark, running)
+            dt = longest_step(q, LENGTH / cells, spark, running, PAPERS_LIMITS)
+            return advance(q, jnp.minimum(dt, cap), s, spark, running)
 
-        rho, momentum, energy, _ = jax.lax.fori_loop(0, steps, step, start)
-        temperature: Array = (GAMMA - 1) * (energy - 0.5 * momentum**2 / rho) / rho
-        return temperature
+        return temperatures(jax.lax.fori_loop(0, steps, step, start))
+
+    return jax.jit(jax.vmap(run))
+
+
+def adaptive_solver(cells: int, limits: Limits) -> Callable[[Array, Array], Array]:
+    """Maps mixing rates and end times to final temperatures, with the standard start-up."""
+    x, start = cold_start(cells)
+
+    def run(s: Array, end: Array) -> Array:
+        def step(state: tuple[Array, Array]) -> tuple[Array, Array]:
+            time, q = state
+            spark = jnp.where((x < 1) & (time >= 0.1) & (time < 0.5), 5.0, 0.0)
+            event = jnp.select([time < 0.1, time < 0.5, time < 10], [0.1, 0.5, 10.0], end)
+            dt = jnp.minimum(
+                longest_step(q, LENGTH / cells, spark, time >= 10, limits), event - time
+            )
+            return jnp.minimum(time + dt, event), advance(q, dt, s, spark, time >= 10)
+
+        first = (jnp.float32(0), start)
+        return temperatures(jax.lax.while_loop(lambda state: state[0] < end, step, first)[1])
 
     return jax.jit(jax.vmap(run))

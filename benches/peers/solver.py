@@ -25,7 +25,7 @@ def cheap2rich(options: argparse.Namespace, words: list[str], cells: int, steps:
     """Runs a command, and returns the device that it names."""
     settings = {"cells": cells, "dt": DT, "t_end": DT * steps, "spark_start": 0, "on_time": 0}
     flags = [f"--set={name}={value}" for name, value in settings.items()]
-    command = [options.program, *words, *flags, "--device", options.device]
+    command = [options.program, *words, *flags, "--preset=paper", "--device", options.device]
     said = subprocess.run(command, check=True, capture_output=True, text=True).stderr
     return said.partition("device: ")[2].splitlines()[0]
 

@@ -1,4 +1,4 @@
-// A discovered equation as a source on temperature. Twin: src/koch/cpu/correction.rs.
+// A discovered equation as a source on temperature. CPU kernel: src/koch/cpu/correction.rs.
 // Sizes: TERMS, which is 0 for the plain model, and MAX_TERMS.
 
 struct Term {

@@ -1,19 +1,27 @@
 // The time loop: one workgroup advances one run, by as many steps as the dispatch's budget allows.
-// Twin: src/koch/cpu/mod.rs.
+// CPU kernel: src/koch/cpu/mod.rs.
 //
-// Sizes: CELLS, LANES (the workgroup's), MODES, WINDOWS.
+// Sizes: CELLS, LANES (the workgroup's), MODES, LEVELS.
 // resident.wgsl or tiled.wgsl says where the ring is kept, by defining the `*_ring` functions.
 
 struct Job {
     // Loop iterations that this dispatch may spend.
     budget: u32,
-    segment_count: u32,
+    // The leg ends at the offset `stop` into its last segment. A step that would pass it is not kept.
+    last_segment: u32,
+    stop: f32,
     // The frames that fit in `frames` now.
     first_frame: u32,
     end_frame: u32,
     frame_count: u32,
     // The fixed step, or 0 for adaptive steps.
     fixed_dt: f32,
+    // What a frame holds: these channels, four bits each, at this many cells.
+    channels: u32,
+    channel_count: u32,
+    slot_count: u32,
+    // The step between the samples whose levels are kept.
+    stride: u32,
 }
 
 // Time is a segment and an offset into it, so an f32 never has to hold a long run's clock.
@@ -33,13 +41,21 @@ struct Segment {
     span: f32,
     spark: f32,
     running: f32,
-    // The window that takes a sample at its end, or WINDOWS for none.
-    window: u32,
+    // 1 if the diagnostics take a sample at its end.
+    sampled: u32,
+    // 1 if they take peaks at each of its steps.
+    watched: u32,
 }
 
 struct Frame {
     segment: u32,
     offset: f32,
+}
+
+struct Readout {
+    // Each cell's place in a frame. One that is not read has none below `job.slot_count`.
+    slots: array<u32, CELLS>,
+    frames: array<Frame>,
 }
 
 const RUNNING: u32 = 0u;
@@ -55,12 +71,12 @@ const INFINITY_BITS: u32 = 0x7f800000u;
 @group(0) @binding(0) var<uniform> job: Job;
 @group(0) @binding(1) var<storage, read> constants: array<Constants>;
 @group(0) @binding(2) var<storage, read> segments: array<Segment>;
-@group(0) @binding(3) var<storage, read> frame_times: array<Frame>;
+@group(0) @binding(3) var<storage, read> readout: Readout;
 // Per cell: the spark's rate, then the injector area's mean, cosine and sine parts.
 @group(0) @binding(4) var<storage, read> sites: array<vec4f>;
 @group(0) @binding(5) var<storage, read_write> clocks: array<Clock>;
 @group(0) @binding(6) var<storage, read_write> states: array<vec4f>;
-@group(0) @binding(7) var<storage, read_write> frames: array<vec4f>;
+@group(0) @binding(7) var<storage, read_write> frames: array<f32>;
 @group(0) @binding(8) var<storage, read_write> summaries: array<Summary>;
 
 var<workgroup> first_clock: Clock;
@@ -71,6 +87,10 @@ var<workgroup> exchange: array<vec4f, LANES>;
 var<workgroup> waves: array<array<vec4f, LANES>, 3>;
 var<workgroup> fluxes: array<vec4f, LANES>;
 
+var<workgroup> peak_bits: array<atomic<u32>, 2>;
+
+// The highest temperature and pressure that this lane has surveyed for the step in hand.
+var<private> surveyed: vec2f;
 var<private> lane: u32;
 var<private> run: u32;
 
@@ -86,6 +106,7 @@ fn forcing(drive: Drive, site: vec4f) -> Forcing {
 
 fn rate_bits(c: Constants, f: Forcing, s: Side, tracked: vec2f) -> u32 {
     var rate = step_rate(c, f, s);
+    surveyed = max(surveyed, vec2f(s.sound * s.sound / c.gamma, s.pressure));
     if TERMS > 0u {
         rate = max(rate, f.running * correction_rate(c, variables(s.pressure / s.q.x, tracked)));
     }
@@ -134,9 +155,9 @@ fn advance_cell(c: Constants, f: Forcing, here: Side, left: u32, right: u32, dt:
     let nu = dt * c.cells_per_length;
     let upwind = select(vec3u(right), vec3u(left), vec3f(outer.x, contact, outer.y) > vec3f(0.0));
     let flux = euler_flux(here.q, here.velocity, here.pressure)
-        + wave_share(slow, dot(slow, waves[0][upwind.x]), outer.x, nu) * slow
-        + wave_share(middle, dot(middle, waves[1][upwind.y]), contact, nu) * middle
-        + wave_share(fast, dot(fast, waves[2][upwind.z]), outer.y, nu) * fast;
+        + wave_share(slow, dot(slow, waves[0][upwind.x]), outer.x, nu, c.limiter) * slow
+        + wave_share(middle, dot(middle, waves[1][upwind.y]), contact, nu, c.limiter) * middle
+        + wave_share(fast, dot(fast, waves[2][upwind.z]), outer.y, nu, c.limiter) * fast;
     fluxes[lane] = flux;
     workgroupBarrier();
 
@@ -150,11 +171,24 @@ fn on_clock_grid(dt: f32, span: f32) -> f32 {
 }
 
 fn frame_is_due(frame: u32, segment: u32, offset: f32) -> bool {
-    return frame < job.frame_count && frame_times[frame].segment == segment && frame_times[frame].offset <= offset;
+    return frame < job.frame_count && readout.frames[frame].segment == segment && readout.frames[frame].offset <= offset;
 }
 
+// A step that blows up must not spoil a frame at its start.
 fn blend(before: vec4f, after: vec4f, weight: f32) -> vec4f {
-    return (1.0 - weight) * before + weight * after;
+    return select(before, (1.0 - weight) * before + weight * after, weight > 0.0);
+}
+
+fn record_cell(c: Constants, row: u32, cell: u32, q: vec4f, tracked: vec2f) {
+    let slot = readout.slots[cell];
+    if slot >= job.slot_count {
+        return;
+    }
+    let g = gas(c, q);
+    var values = array(q.x, g.velocity, g.pressure, g.temperature, q.w * g.inverse_density, tracked.x, tracked.y);
+    for (var index = 0u; index < job.channel_count; index++) {
+        frames[(row * job.channel_count + index) * job.slot_count + slot] = values[(job.channels >> (4u * index)) & 15u];
+    }
 }
 
 @compute @workgroup_size(LANES)
@@ -174,12 +208,15 @@ fn advance(@builtin(local_invocation_index) local: u32, @builtin(workgroup_id) g
     open_ring();
 
     var work = 0u;
+    var peaks = vec2f(0.0);
     while clock.status == RUNNING && work < job.budget {
         work += STEP_WORK;
-        let segment = segments[min(clock.segment, job.segment_count - 1u)];
+        let segment = segments[clock.segment];
         let time = segment.start + clock.offset * select(1.0, job.fixed_dt, fixed);
-        let drive = Drive(vec4f(segment.spark * c.da, 1.0, unit_circle(time * c.feed_frequency)), segment.running);
+        let feed = unit_circle(time * c.feed_frequency + c.feed_phase);
+        let drive = Drive(vec4f(segment.spark * c.da, 1.0, feed), segment.running);
 
+        surveyed = vec2f(0.0);
         atomicMax(&peak_rate, survey_ring(c, drive, clock.steps));
         let rate = workgroupUniformLoad(&peak_rate);
         if local == 0u {
@@ -189,42 +226,48 @@ fn advance(@builtin(local_invocation_index) local: u32, @builtin(workgroup_id) g
             clock.status = DIVERGED;
             break;
         }
-        if clock.segment == job.segment_count {
-            clock.status = FINISHED;
-            break;
-        }
-        if clock.steps == clock.step_limit {
-            clock.status = OUT_OF_STEPS;
-            break;
-        }
 
         let remaining = segment.span - clock.offset;
         let stride = min(select(on_clock_grid(1.0 / bitcast<f32>(rate), segment.span), 1.0, fixed), remaining);
         let reached = select(clock.offset + stride, segment.span, stride == remaining);
+        let is_kept = clock.segment < job.last_segment || reached <= job.stop;
+        if !is_kept && clock.frame == job.frame_count {
+            clock.status = FINISHED;
+            break;
+        }
+        if is_kept && clock.steps >= clock.step_limit {
+            clock.status = OUT_OF_STEPS;
+            break;
+        }
         advance_ring(c, drive, clock.steps, select(stride, job.fixed_dt, fixed));
 
         while clock.frame < job.end_frame && frame_is_due(clock.frame, clock.segment, reached) {
-            let slot = group.x * (job.end_frame - job.first_frame) + clock.frame - job.first_frame;
-            let weight = saturate((frame_times[clock.frame].offset - clock.offset) / stride);
-            record_ring(clock.steps, slot * CELLS, weight);
+            let row = group.x * (job.end_frame - job.first_frame) + clock.frame - job.first_frame;
+            let weight = saturate((readout.frames[clock.frame].offset - clock.offset) / stride);
+            record_ring(c, clock.steps, row, weight);
             clock.frame += 1u;
-            work += STEP_WORK / 4u;
+            work += STEP_WORK / 4u * job.channel_count;
         }
         if frame_is_due(clock.frame, clock.segment, reached) {
             // The step is dropped, and taken again once the host has emptied `frames`.
             clock.status = WAITING_FOR_FRAME_SPACE;
             break;
         }
+        if !is_kept {
+            clock.status = FINISHED;
+            break;
+        }
 
         commit_ring();
+        peaks = max(peaks, f32(segment.watched) * surveyed);
         clock.steps += 1u;
         clock.offset = reached;
         if reached >= segment.span {
             clock.segment += 1u;
             clock.offset = 0.0;
-            if segment.window < WINDOWS {
+            if segment.sampled == 1u {
                 share_ring();
-                observe(c, clock.steps, group.x * WINDOWS + segment.window);
+                observe(c, clock.steps, group.x);
                 workgroupBarrier();
                 work += CELLS;
             }
@@ -232,7 +275,11 @@ fn advance(@builtin(local_invocation_index) local: u32, @builtin(workgroup_id) g
     }
 
     close_ring();
+    atomicMax(&peak_bits[0], bitcast<u32>(peaks.x));
+    atomicMax(&peak_bits[1], bitcast<u32>(peaks.y));
+    workgroupBarrier();
     if local == 0u {
+        add_peaks(group.x, bitcast<vec2f>(vec2u(atomicLoad(&peak_bits[0]), atomicLoad(&peak_bits[1]))));
         clock.dispatches += 1u;
         clocks[group.x] = clock;
     }

@@ -1,5 +1,5 @@
 // Running sums over a run's samples, from which the host names its regime.
-// Twins: `ModeSums::add` in src/ring/modes.rs and `Observer::observe` in src/koch/summary.rs.
+// CPU kernels: `ModeSums::add` in src/ring/modes.rs and `Observer::observe` in src/koch/observer.rs.
 
 struct ModeSums {
     samples: u32,
@@ -23,6 +23,8 @@ struct Summary {
     peak_pressure: f32,
     variance: f32,
     modes: array<ModeSums, MODES>,
+    // The ring's mean temperature and pressure, at every `job.stride`th sample.
+    levels: array<array<f32, 2>, LEVELS>,
 }
 
 fn add_mode(before: ModeSums, a: vec2f, is_first: bool) -> ModeSums {
@@ -48,6 +50,11 @@ fn add_mode(before: ModeSums, a: vec2f, is_first: bool) -> ModeSums {
     return sums;
 }
 
+fn add_peaks(slot: u32, peaks: vec2f) {
+    summaries[slot].peak_temperature = max(summaries[slot].peak_temperature, peaks.x);
+    summaries[slot].peak_pressure = max(summaries[slot].peak_pressure, peaks.y);
+}
+
 // Lane k sums wavenumber k + 1 of the temperature.
 fn observe(c: Constants, steps: u32, slot: u32) {
     if lane >= MODES {
@@ -60,9 +67,9 @@ fn observe(c: Constants, steps: u32, slot: u32) {
     var peak = vec2f(0.0);
     for (var cell = 0u; cell < CELLS; cell++) {
         let g = gas(c, read_ring(steps, cell));
-        let swing = g.temperature - level;
-        coefficient += swing * unit_circle(-f32((lane + 1u) * cell % CELLS) / f32(CELLS));
-        sum += vec3f(swing, swing * swing, g.pressure);
+        let deviation = g.temperature - level;
+        coefficient += deviation * unit_circle(-f32((lane + 1u) * cell % CELLS) / f32(CELLS));
+        sum += vec3f(deviation, deviation * deviation, g.pressure);
         peak = max(peak, vec2f(g.temperature, g.pressure));
     }
     let before = summaries[slot].modes[lane];
@@ -71,8 +78,10 @@ fn observe(c: Constants, steps: u32, slot: u32) {
         let mean = sum / f32(CELLS);
         summaries[slot].temperature += level + mean.x;
         summaries[slot].pressure += mean.z;
-        summaries[slot].peak_temperature = max(summaries[slot].peak_temperature, peak.x);
-        summaries[slot].peak_pressure = max(summaries[slot].peak_pressure, peak.y);
+        add_peaks(slot, peak);
+        if before.samples % job.stride == 0u {
+            summaries[slot].levels[before.samples / job.stride] = array(level + mean.x, mean.z);
+        }
         summaries[slot].variance += mean.y - mean.x * mean.x;
     }
 }

@@ -1,4 +1,4 @@
-// The Koch model at one cell or one interface. Twin: src/koch/cpu/physics.rs.
+// The Koch model at one cell or one interface. CPU kernel: src/koch/cpu/physics.rs.
 // A state q is (density, momentum, energy, density of burnt gas).
 
 struct Constants {
@@ -16,7 +16,9 @@ struct Constants {
     cells_per_length: f32,
     courant_rate: f32,
     stiffness_rate: f32,
+    limiter: f32,
     feed_frequency: f32,
+    feed_phase: f32,
     du_factor: f32,
     hf_factor: f32,
 }
@@ -107,10 +109,11 @@ fn euler_flux(q: vec4f, velocity: f32, pressure: f32) -> vec4f {
     return vec4f(q.y, q.y * velocity + pressure, (q.z + pressure) * velocity, q.w * velocity);
 }
 
-// How much of a wave crosses its interface: the upwind part, and the minmod-limited correction.
+// How much of a wave crosses its interface: the upwind part, and the limited correction.
 // `overlap` is its dot product with the same family's wave one interface upwind.
-fn wave_share(wave: vec4f, overlap: f32, speed: f32, nu: f32) -> f32 {
-    let limiter = saturate(overlap / max(dot(wave, wave), 1e-30));
+fn wave_share(wave: vec4f, overlap: f32, speed: f32, nu: f32, steepest: f32) -> f32 {
+    let ratio = max(overlap / max(dot(wave, wave), 1e-30), 0.0);
+    let limiter = min(min(ratio * steepest, 0.5 * ratio + 0.5), steepest);
     return min(speed, 0.0) + 0.5 * abs(speed) * (1.0 - nu * abs(speed)) * limiter;
 }
 

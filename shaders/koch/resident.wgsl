@@ -34,9 +34,9 @@ fn advance_ring(c: Constants, drive: Drive, steps: u32, dt: f32) {
     }
 }
 
-fn record_ring(steps: u32, first: u32, weight: f32) {
+fn record_ring(c: Constants, steps: u32, row: u32, weight: f32) {
     if lane < CELLS {
-        frames[first + lane] = blend(current, next, weight);
+        record_cell(c, row, lane, blend(current, next, weight), blend(tracked.xyxy, next_tracked.xyxy, weight).xy);
     }
 }
 

@@ -53,9 +53,10 @@ fn advance_ring(c: Constants, drive: Drive, steps: u32, dt: f32) {
     storageBarrier();
 }
 
-fn record_ring(steps: u32, first: u32, weight: f32) {
+fn record_ring(c: Constants, steps: u32, row: u32, weight: f32) {
     for (var cell = lane; cell < CELLS; cell += LANES) {
-        frames[first + cell] = blend(read_ring(steps, cell), read_ring(steps + 1u, cell), weight);
+        let tracked = blend(read_tracked(steps, cell).xyxy, read_tracked(steps + 1u, cell).xyxy, weight);
+        record_cell(c, row, cell, blend(read_ring(steps, cell), read_ring(steps + 1u, cell), weight), tracked.xy);
     }
 }
 

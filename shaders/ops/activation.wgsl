@@ -1,4 +1,4 @@
-// What follows a layer's sums. Twin: src/ops/activation.rs.
+// What follows a layer's sums. CPU kernel: src/ops/activation.rs.
 
 const RELU: u32 = 1u;
 const LEAKY_RELU: u32 = 2u;

@@ -1,4 +1,4 @@
-// One Adam step over all of a network's weights. Twin: src/ops/adam.rs.
+// One Adam step over all of a network's weights. CPU kernel: src/ops/adam.rs.
 //
 // Sizes: COUNT.
 

@@ -1,4 +1,4 @@
-// A softmax-weighted mean over a sequence's steps. Twin: src/ops/attend.rs.
+// A softmax-weighted mean over a sequence's steps. CPU kernel: src/ops/attend.rs.
 //
 // Sizes: STEPS, BATCH, WIDTH. Scores and shares are [sequence, step]; states are [step, sequence, column].
 

@@ -1,4 +1,4 @@
-// A dilated convolution around the ring, with its bias and activation. Twin: src/ops/conv.rs.
+// A dilated convolution around the ring, with its bias and activation. CPU kernel: src/ops/conv.rs.
 //
 // Sizes: RINGS, CELLS, INPUTS, OUTPUTS, TAPS (odd), DILATION, ACTIVATION.
 // Values are [ring, cell, channel]. Weights are [tap, input, output], and then a row of biases.

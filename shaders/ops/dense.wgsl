@@ -1,4 +1,4 @@
-// A fully connected layer, with its bias and activation. Twin: src/ops/dense.rs.
+// A fully connected layer, with its bias and activation. CPU kernel: src/ops/dense.rs.
 //
 // Sizes: ROWS, INPUTS, OUTPUTS, ACTIVATION; and for the backward pass GROUP, VALUE_ITEMS and
 // WEIGHT_ITEMS. Weights are [input, output], and then a row of biases.

@@ -1,4 +1,4 @@
-// Zeroes a seeded share of the values and scales up the rest. Twin: src/ops/dropout.rs.
+// Zeroes a seeded share of the values and scales up the rest. CPU kernel: src/ops/dropout.rs.
 //
 // Sizes: COUNT, PER_MILLE (the share dropped).
 

@@ -1,5 +1,5 @@
 // An LSTM's recurrence over all steps: one workgroup for each sequence, one lane for each unit.
-// Twin: src/ops/lstm.rs.
+// CPU kernel: src/ops/lstm.rs.
 //
 // Sizes: STEPS, BATCH, HIDDEN, and the flags IS_PLACED, IS_SHIFTED and IS_TAUGHT. Row
 // `step * BATCH + sequence` of a gate array holds the input, forget, candidate and output gates,

@@ -1,4 +1,4 @@
-// Layer normalisation. Twin: src/ops/norm.rs.
+// Layer normalisation. CPU kernel: src/ops/norm.rs.
 //
 // Sizes: ROWS, WIDTH. Weights are a row of gains, then one of biases.
 

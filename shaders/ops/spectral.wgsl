@@ -1,5 +1,5 @@
 // The band k ≤ CUTOFF of each row: its coefficients, the row that they make, and the regulariser
-// that wants the band sparse and the rest empty. Twin: src/ops/spectral.rs.
+// that wants the band sparse and the rest empty. CPU kernel: src/ops/spectral.rs.
 //
 // Sizes: ROWS, CELLS, CUTOFF (at most CELLS / 2). Direct sums over the band work for any ring size.
 

@@ -1,4 +1,4 @@
-// out[i] = base[i + shift[i]] around the ring, interpolated linearly. Twin: src/ops/warp.rs.
+// out[i] = base[i + shift[i]] around the ring, interpolated linearly. CPU kernel: src/ops/warp.rs.
 //
 // Sizes: ROWS, CELLS, REACH (shifts are clamped to ±REACH cells).
 

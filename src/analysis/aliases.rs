@@ -1,45 +1,31 @@
 //! What sensors cannot tell apart, and what a user can say to settle it.
 
-use std::str::FromStr;
-
 use rustfft::num_complex::Complex;
-
-use crate::error::{Error, invalid};
 
 /// Two patterns this alike at the sensors cannot be told apart.
 pub(crate) const SAME: f64 = 0.97;
 /// Aliases with more waves than this are not reported.
 pub(super) const MAX_ALIAS: usize = 8;
 
-/// A way around the ring.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Direction {
-    /// Toward larger angles.
-    Positive,
-    /// Toward smaller angles.
-    Negative,
-}
-
-impl FromStr for Direction {
-    type Err = Error;
-
-    fn from_str(text: &str) -> Result<Self, Error> {
-        match text.trim().to_lowercase().as_str() {
-            "+" | "positive" => Ok(Self::Positive),
-            "-" | "negative" => Ok(Self::Negative),
-            _ => Err(invalid!(
-                "{text:?} is not a direction; use positive (toward larger angles) or negative"
-            )),
-        }
+crate::words::words! {
+    /// A way around the ring.
+    pub enum Direction: "direction" {
+        /// Toward larger angles.
+        Positive = "positive" | "+",
+        /// Toward smaller angles.
+        Negative = "negative" | "-",
     }
 }
 
 /// What the user knows about the leading waves.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, clap::Args, serde::Deserialize)]
+#[serde(default, deny_unknown_fields)]
 pub struct Hints {
-    /// Their number.
+    /// The number of waves, where the sensors cannot tell.
+    #[arg(long = "waves", value_name = "N")]
     pub count: Option<usize>,
-    /// The way that they pass the sensors.
+    /// The way that they pass the sensors: positive (toward larger angles) or negative.
+    #[arg(long, allow_hyphen_values = true)]
     pub direction: Option<Direction>,
 }
 
@@ -109,5 +95,26 @@ impl std::fmt::Display for Alias {
         let plural = if self.count == 1 { "" } else { "s" };
         let way = if self.frequency > 0.0 { "larger" } else { "smaller" };
         write!(f, "{} wave{plural} toward {way} angles", self.count)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn even_sensors_alias_counts_a_multiple_of_their_number_apart_and_uneven_ones_do_not() {
+        let others = |degrees: [f64; 4], hints| {
+            let found = Alias { count: 1, frequency: 105.0 }.lookalikes(
+                &degrees.map(f64::to_radians),
+                hints,
+                8,
+            );
+            Vec::from_iter(found.iter().map(|alias| (alias.count, alias.frequency)))
+        };
+        let (even, forward) = ([0.0, 90.0, 180.0, 270.0], Some(Direction::Positive));
+        assert_eq!(others(even, Hints::default()), [(3, -35.0), (5, 21.0), (7, -15.0)]);
+        assert_eq!(others(even, Hints { count: None, direction: forward }), [(5, 21.0)]);
+        assert_eq!(others([0.0, 50.0, 170.0, 260.0], Hints::default()), []);
     }
 }

@@ -20,10 +20,10 @@
 
 mod aliases;
 mod modes;
+mod peaks;
 mod pictures;
 mod scan;
 mod timeline;
-mod tones;
 
 use std::ops::Range;
 
@@ -34,9 +34,9 @@ pub use modes::Mode;
 pub use pictures::Spectra;
 pub use timeline::Phase;
 
+use self::peaks::Beams;
 use self::scan::Scan;
 use self::timeline::Span;
-use self::tones::Beams;
 use crate::error::{Result, ensure};
 use crate::ring::{Regime, Sensors};
 
@@ -113,7 +113,7 @@ pub fn analyze(sensors: &Sensors, options: &Options) -> Result<Analysis> {
         rows >= MIN_ROWS && count >= 2,
         "the log has {rows} rows of {count} sensors, and analysis needs at least {MIN_ROWS} of 2"
     );
-    sensors.check_no_infinities()?;
+    sensors.check()?;
     options.validate(sensors.interval())?;
     let (sensors, glitches) = sensors.screened();
     let top = ((count - 1) / 2)
@@ -155,19 +155,19 @@ fn better_with_more_waves(
 fn analyze_up_to(top: usize, sensors: &Sensors, options: &Options) -> Result<Analysis> {
     let scan = Scan::new(sensors.readings().view(), sensors.angles().radians());
     let beams = Beams::new(&scan.angles, top, scan.length);
-    let heard = scan.map((0..scan.windows()).collect(), |spectra| beams.listen(spectra));
+    let beamformed = scan.map((0..scan.windows()).collect(), |spectra| beams.beamform(spectra));
     ensure!(
-        heard.iter().any(|heard| heard.variance > 0.0)
+        beamformed.iter().any(|beamformed| beamformed.variance > 0.0)
             || sensors.as_field(0..sensors.rows()).is_some(),
         "the readings are constant, or mostly missing"
     );
-    let tracks = timeline::follow(&heard, &beams);
-    let mut spans = timeline::spans(&scan, &heard, &tracks);
+    let tracks = timeline::follow(&beamformed, &beams);
+    let mut spans = timeline::spans(&scan, &beamformed, &tracks);
     let mut phases: Vec<_> = spans.iter().map(|span| phase_of(span, &tracks, sensors)).collect();
     for (span, phase) in spans.iter_mut().zip(&phases) {
         span.tracks.retain(|&track| *phase == Phase::Steady && tracks[track].wavenumber != 0);
     }
-    let firing = timeline::firing(&scan, &heard, &spans);
+    let firing = timeline::firing(&scan, &beamformed, &spans);
     split_off_quiet(&mut spans, &mut phases, firing);
 
     let interval = sensors.interval();
@@ -181,7 +181,7 @@ fn analyze_up_to(top: usize, sensors: &Sensors, options: &Options) -> Result<Ana
     let reader = modes::Reader {
         scan: &scan,
         beams: &beams,
-        heard: &heard,
+        beamformed: &beamformed,
         options,
         interval,
         rails: crate::ring::rails(sensors.readings().view()),
@@ -221,14 +221,15 @@ fn analyze_up_to(top: usize, sensors: &Sensors, options: &Options) -> Result<Ana
         }
     };
     let timeline: Vec<_> = spans.iter().zip(&phases).map(stretch).collect();
-    let loud: Vec<_> = (0..heard.len()).filter(|&window| !heard[window].tones.is_empty()).collect();
+    let active: Vec<_> =
+        (0..beamformed.len()).filter(|&window| !beamformed[window].peaks.is_empty()).collect();
     let mut analysis = Analysis {
         modes: found.into_iter().map(|(_, reading)| reading.mode).collect(),
         events: events(&timeline),
         timeline,
         interval,
         notes: Vec::new(),
-        spectra: Spectra::of(&scan, &beams, &loud, interval.unwrap_or(1.0), time_at),
+        spectra: Spectra::of(&scan, &beams, &active, interval.unwrap_or(1.0), time_at),
     };
     analysis.add_notes(sensors, options, &reader.rails);
     let noisy = Vec::from_iter((0..scan.scales.len()).filter(|&sensor| scan.scales[sensor] == 0.0));
@@ -258,7 +259,7 @@ impl Options {
         );
         ensure!(
             self.diameter.is_none() || interval.is_some(),
-            "speeds need a time base; give the rows per second with --rate"
+            "speeds need a time base; give the rows per second with `rate`"
         );
         ensure!(
             self.cj_speed.is_none() || self.diameter.is_some(),

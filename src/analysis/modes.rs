@@ -3,10 +3,10 @@
 use std::f64::consts::PI;
 use std::ops::Range;
 
+use super::peaks::{Beamformed, Beams};
 use super::pictures::{is_backward, profile};
 use super::scan::Scan;
 use super::timeline::Track;
-use super::tones::{Beams, Heard};
 use super::{Alias, Options};
 use crate::ring::Field;
 
@@ -52,11 +52,11 @@ impl Mode {
             Field::new(field.values.mean_axis(ndarray::Axis(0))?.insert_axis(ndarray::Axis(0)));
         let powers: Vec<_> =
             mean.spectrum().iter().map(|amplitude| 2.0 * amplitude * amplitude).collect();
-        let peak = powers[1..].iter().copied().fold(0.0, f64::max);
-        let count = (1..powers.len()).find(|&k| powers[k] >= 0.6 * peak)?;
+        let strongest = powers[1..].iter().copied().fold(0.0, f64::max);
+        let count = (1..powers.len()).find(|&k| powers[k] >= 0.6 * strongest)?;
         let share =
             powers[count..].iter().step_by(count).take(4).sum::<f64>() / field.values.var(0.0);
-        let is_clear = share > 0.15 && peak.sqrt() > 0.01 * powers[0].sqrt();
+        let is_clear = share > 0.15 && strongest.sqrt() > 0.01 * powers[0].sqrt();
         is_clear.then(|| Self {
             count,
             frequency: 0.0,
@@ -71,26 +71,26 @@ impl Mode {
     }
 }
 
-/// A mode, and how it follows from its tone.
+/// A mode, and how it follows from its peak.
 pub(super) struct Reading {
     pub mode: Mode,
     /// Its power times its length.
     pub energy: f64,
-    /// Its tone in cycles per row, and the change in its frequency for a change in that.
-    tone: f64,
+    /// Its peak in cycles per row, and the change in its frequency for a change in that.
+    peak: f64,
     slope: f64,
 }
 
 impl Reading {
-    pub(super) fn frequency_at(&self, tone: f64) -> f64 {
-        self.mode.frequency + self.slope * (tone - self.tone)
+    pub(super) fn frequency_at(&self, peak: f64) -> f64 {
+        self.mode.frequency + self.slope * (peak - self.peak)
     }
 }
 
 pub(super) struct Reader<'a> {
     pub scan: &'a Scan<'a>,
     pub beams: &'a Beams,
-    pub heard: &'a [Heard],
+    pub beamformed: &'a [Beamformed],
     pub options: &'a Options,
     pub interval: Option<f64>,
     pub rails: Vec<[f64; 2]>,
@@ -99,12 +99,12 @@ pub(super) struct Reader<'a> {
 impl Reader<'_> {
     /// `spans` are the rows that the family fills.
     pub(super) fn read(&self, track: &Track, spans: &[Range<usize>]) -> Reading {
-        let (tone, scores) = (track.frequency(self.scan, spans), track.scores());
+        let (peak, scores) = (track.frequency(self.scan, spans), track.scores());
         let longest = spans.iter().max_by_key(|span| span.len()).cloned().unwrap_or_default();
-        let middle = track.tones.partition_point(|tone| {
-            self.scan.middle_of(tone.0) < (longest.start + longest.end) / 2
+        let middle = track.peaks.partition_point(|peak| {
+            self.scan.middle_of(peak.0) < (longest.start + longest.end) / 2
         });
-        let live = &track.tones[middle.min(track.tones.len() - 1)].1.live;
+        let live = &track.peaks[middle.min(track.peaks.len() - 1)].1.live;
         let mut profile = profile(
             self.scan,
             live,
@@ -115,7 +115,7 @@ impl Reader<'_> {
         );
 
         let of =
-            |k: i32| Alias { count: k.unsigned_abs() as usize, frequency: tone / f64::from(k) };
+            |k: i32| Alias { count: k.unsigned_abs() as usize, frequency: peak / f64::from(k) };
         let best = self.beams.score(&scores, track.wavenumber);
         let mut tied: Vec<_> = self
             .beams
@@ -124,7 +124,7 @@ impl Reader<'_> {
             .collect();
         tied.sort_by_key(|&k| (k != track.wavenumber, k.abs()));
         let direct: Vec<_> = tied.into_iter().map(of).collect();
-        let is_suspect = tone > 1.0 / FEW_ROWS || is_backward(&profile);
+        let is_suspect = peak > 1.0 / FEW_ROWS || is_backward(&profile);
         let ([mut direct, mut skipping], hints) =
             (self.possible(direct, is_suspect), self.options.hints);
         let fits = |waves: &Alias| {
@@ -135,7 +135,7 @@ impl Reader<'_> {
             skipping.retain(fits);
         }
         let chosen = if direct.is_empty() { skipping.remove(0) } else { direct.remove(0) };
-        // The tone rises with the speed, unless the sampling has folded it back.
+        // The peak rises with the speed, unless the sampling has folded it back.
         let passing = chosen.frequency * chosen.count as f64;
         let slope = (passing - passing.round()).signum() / chosen.count as f64;
         if slope * chosen.frequency < 0.0 {
@@ -149,11 +149,12 @@ impl Reader<'_> {
                     .map(|waves| Alias { frequency: waves.frequency / interval, ..waves }),
             )
         };
-        let energy: f64 = track.tones.iter().map(|tone| tone.1.total).sum();
+        let energy: f64 = track.peaks.iter().map(|peak| peak.1.total).sum();
         let mode = Mode {
             count: chosen.count,
             frequency: chosen.frequency / interval,
-            share: energy / track.tones.iter().map(|tone| self.heard[tone.0].variance).sum::<f64>(),
+            share: energy
+                / track.peaks.iter().map(|peak| self.beamformed[peak.0].variance).sum::<f64>(),
             speed: self.speed(chosen),
             cj_share: self.cj_share(chosen),
             ambiguous: !direct.is_empty() || !skipping.is_empty(),
@@ -161,7 +162,7 @@ impl Reader<'_> {
             frame_rate_aliases: in_time(skipping),
             profile,
         };
-        Reading { mode, energy, tone, slope: slope / interval }
+        Reading { mode, energy, peak, slope: slope / interval }
     }
 
     /// The readings that the speed allows: those below half a wavelength a row, and those above.

@@ -6,8 +6,8 @@ use std::ops::Range;
 use ndarray::{Array2, Axis, s};
 use rustfft::num_complex::Complex;
 
+use super::peaks::Beams;
 use super::scan::{Scan, moving_mean};
-use super::tones::Beams;
 use crate::number::{evenly, median};
 
 /// The most times and frequencies in a picture.
@@ -32,11 +32,11 @@ pub struct Spectra {
 }
 
 impl Spectra {
-    /// `loud` are the windows with waves, and `time_at` gives a row's time.
+    /// `active` are the windows with waves, and `time_at` gives a row's time.
     pub(super) fn of(
         scan: &Scan,
         beams: &Beams,
-        loud: &[usize],
+        active: &[usize],
         interval: f64,
         time_at: impl Fn(usize) -> f64,
     ) -> Self {
@@ -47,9 +47,9 @@ impl Spectra {
         });
         let (all, wavenumbers) =
             (Vec::from_iter(0..scan.angles.len()), Vec::from_iter(beams.wavenumbers()));
-        let chosen: Vec<_> = match loud.len() {
+        let chosen: Vec<_> = match active.len() {
             0 => evenly(scan.windows(), AVERAGED).collect(),
-            count => evenly(count, AVERAGED).map(|index| loud[index]).collect(),
+            count => evenly(count, AVERAGED).map(|index| active[index]).collect(),
         };
         let planes = scan.map(chosen, |spectra| {
             Array2::from_shape_fn((bins, wavenumbers.len()), |(bin, k)| {

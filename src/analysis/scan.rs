@@ -12,9 +12,9 @@ use rustfft::num_complex::Complex;
 use crate::number::{evenly, median, quantile};
 use crate::ring::RingFft;
 
-/// The rows of the spectrum in which the strongest tone is looked for, and the most of its segments.
+/// The rows of the spectrum in which the strongest peak is looked for, and the most of its segments.
 const SURVEY: (usize, usize) = (8192, 64);
-/// A window holds an eighth of the strongest tone's cycles, within these bounds.
+/// A window holds an eighth of the strongest peak's cycles, within these bounds.
 const CYCLES: (f64, f64) = (6.0, 16.0);
 const MIN_WINDOW: usize = 64;
 /// Windows that overlap each row.
@@ -49,8 +49,8 @@ impl<'a> Scan<'a> {
             taper: Vec::new(),
         };
         let survey = unscaled.with_length(rows.min(SURVEY.0));
-        let tone = survey.strongest_tone();
-        let wanted = (rows as f64 * tone / 8.0).clamp(CYCLES.0, CYCLES.1) / tone;
+        let peak = survey.strongest_tone();
+        let wanted = (rows as f64 * peak / 8.0).clamp(CYCLES.0, CYCLES.1) / peak;
         survey.with_length((wanted as usize).max(MIN_WINDOW).next_multiple_of(32).min(rows))
     }
 
@@ -58,7 +58,7 @@ impl<'a> Scan<'a> {
         let hann = |row: usize| (PI * (row as f64 + 0.5) / length as f64).sin().powi(2);
         (self.length, self.taper) = (length, (0..length).map(hann).collect());
         // Each sensor's power, and whether that is spread as evenly as noise's.
-        let heard = self.sample(SURVEY.1, |spectra| {
+        let beamformed = self.sample(SURVEY.1, |spectra| {
             spectra.map_axis(ndarray::Axis(1), |bins| {
                 let powers = bins.iter().skip(2).map(Complex::norm_sqr);
                 let top = powers.clone().fold(0.0, f64::max);
@@ -67,13 +67,14 @@ impl<'a> Scan<'a> {
         });
         for (sensor, scale) in self.scales.iter_mut().enumerate() {
             // A gauge may be dead, or the engine off, for most of the log.
-            let usual = quantile(heard.iter().map(|heard| heard[sensor].0), 0.9).sqrt();
+            let usual =
+                quantile(beamformed.iter().map(|beamformed| beamformed[sensor].0), 0.9).sqrt();
             *scale = if usual.is_normal() { *scale / usual } else { *scale };
         }
         // A masked pixel or an unplugged gauge must not have its noise raised to the waves' size.
-        let is_noise = |sensor: usize| heard.iter().all(|heard| heard[sensor].1);
+        let is_noise = |sensor: usize| beamformed.iter().all(|beamformed| beamformed[sensor].1);
         let sensors = (0..self.scales.len())
-            .filter(|&sensor| heard.iter().any(|heard| heard[sensor].0 > 0.0));
+            .filter(|&sensor| beamformed.iter().any(|beamformed| beamformed[sensor].0 > 0.0));
         let usual = median(
             sensors.clone().filter(|&sensor| !is_noise(sensor)).map(|sensor| self.scales[sensor]),
         );

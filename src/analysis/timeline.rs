@@ -1,19 +1,19 @@
-//! From each window's tones to families of waves, and the stretches of the log that they fill.
+//! From each window's peaks to families of waves, and the stretches of the log that they fill.
 
 use std::ops::Range;
 
+use super::peaks::{Beamformed, Beams, SpectralPeak};
 use super::scan::{OVERLAP, Scan, moving_mean};
-use super::tones::{Beams, Heard, Tone};
 use crate::number::median;
 
-/// A tone continues a family within the first share of its frequency if it has its wavenumber, or
+/// A peak continues a family within the first share of its frequency if it has its wavenumber, or
 /// within the second if that wavenumber has the third share of its best score.
 const CONTINUES: (f64, f64, f64) = (0.3, 0.1, 0.9);
 /// A family appears above the first share of the leading one's power, and lasts down to the second.
 const PRESENT: (f64, f64) = (0.15, 0.06);
 /// The evidence that a family needs in its usual window, and in all together.
 const CONVINCING: (f64, f64) = (5.0, 9.0);
-/// The families among which a tone's is looked for, latest first.
+/// The families among which a peak's is looked for, latest first.
 const REMEMBERED: usize = 32;
 /// Below this share of the firing engine's variance, it is quiet.
 const QUIET: f64 = 0.05;
@@ -46,25 +46,25 @@ impl Phase {
     }
 }
 
-/// The tones of one family, each with its window.
+/// The peaks of one family, each with its window.
 pub(super) struct Track<'a> {
     pub wavenumber: i32,
-    pub tones: Vec<(usize, &'a Tone)>,
+    pub peaks: Vec<(usize, &'a SpectralPeak)>,
 }
 
 impl Track<'_> {
     /// Whether its windows, of which few are independent, make noise an unlikely cause.
     fn is_real(&self) -> bool {
-        let independent = (self.tones.len() + OVERLAP - 1) as f64 / OVERLAP as f64;
-        let usual = median(self.tones.iter().map(|tone| tone.1.evidence));
+        let independent = (self.peaks.len() + OVERLAP - 1) as f64 / OVERLAP as f64;
+        let usual = median(self.peaks.iter().map(|peak| peak.1.evidence));
         usual > CONVINCING.0 && usual * independent > CONVINCING.1
     }
 
     pub(super) fn scores(&self) -> Vec<f64> {
-        let add = |sum: Vec<f64>, (_, tone): &(usize, &Tone)| {
-            sum.iter().zip(&tone.scores).map(|(a, b)| a + b).collect()
+        let add = |sum: Vec<f64>, (_, peak): &(usize, &SpectralPeak)| {
+            sum.iter().zip(&peak.scores).map(|(a, b)| a + b).collect()
         };
-        self.tones[1..].iter().fold(self.tones[0].1.scores.clone(), add)
+        self.peaks[1..].iter().fold(self.peaks[0].1.scores.clone(), add)
     }
 
     /// Its mean frequency in cycles per row, from the windows inside `spans`, or else from all.
@@ -76,19 +76,19 @@ impl Track<'_> {
                 .is_some_and(|span| span.start <= rows.start)
         };
         let first = spans.first().map_or(0, |span| {
-            self.tones.partition_point(|tone| scan.rows_of(tone.0).start < span.start)
+            self.peaks.partition_point(|peak| scan.rows_of(peak.0).start < span.start)
         });
-        let before_end = |tone: &&(usize, &Tone)| {
-            spans.last().is_some_and(|span| scan.rows_of(tone.0).end <= span.end)
+        let before_end = |peak: &&(usize, &SpectralPeak)| {
+            spans.last().is_some_and(|span| scan.rows_of(peak.0).end <= span.end)
         };
-        let mut bins: Vec<_> = self.tones[first..]
+        let mut bins: Vec<_> = self.peaks[first..]
             .iter()
             .take_while(before_end)
-            .filter(|tone| is_inside(tone.0))
-            .map(|tone| tone.1.bin)
+            .filter(|peak| is_inside(peak.0))
+            .map(|peak| peak.1.bin)
             .collect();
         if bins.is_empty() {
-            bins.extend(self.tones.iter().map(|tone| tone.1.bin));
+            bins.extend(self.peaks.iter().map(|peak| peak.1.bin));
         }
         // The same waves may have run at quite another speed while the engine lit.
         let usual = median(bins.iter().copied());
@@ -104,37 +104,37 @@ pub(super) struct Span {
     pub tracks: Vec<usize>,
 }
 
-pub(super) fn follow<'a>(heard: &'a [Heard], beams: &Beams) -> Vec<Track<'a>> {
+pub(super) fn follow<'a>(beamformed: &'a [Beamformed], beams: &Beams) -> Vec<Track<'a>> {
     let (mut tracks, mut recent) = (Vec::<Track>::new(), Vec::<usize>::new());
-    for (window, tone) in heard
+    for (window, peak) in beamformed
         .iter()
         .enumerate()
-        .flat_map(|(window, heard)| heard.tones.iter().map(move |tone| (window, tone)))
+        .flat_map(|(window, beamformed)| beamformed.peaks.iter().map(move |peak| (window, peak)))
     {
-        let own = beams.best(&tone.scores);
+        let own = beams.best(&peak.scores);
         let continues = |&&index: &&usize| {
-            let Track { wavenumber, tones } = &tracks[index];
-            let lately = median(tones.iter().rev().take(9).map(|tone| tone.1.bin));
+            let Track { wavenumber, peaks } = &tracks[index];
+            let lately = median(peaks.iter().rev().take(9).map(|peak| peak.1.bin));
             let (step, fit) = (
-                (tone.bin / lately - 1.0).abs(),
-                beams.score(&tone.scores, *wavenumber) / beams.score(&tone.scores, own),
+                (peak.bin / lately - 1.0).abs(),
+                beams.score(&peak.scores, *wavenumber) / beams.score(&peak.scores, own),
             );
-            tones[tones.len() - 1].0 < window
+            peaks[peaks.len() - 1].0 < window
                 && fit >= CONTINUES.2
                 && step < if fit > 0.99 { CONTINUES.0 } else { CONTINUES.1 }
         };
         let index = recent
             .iter()
             .filter(continues)
-            .max_by_key(|&&index| tracks[index].tones.len())
+            .max_by_key(|&&index| tracks[index].peaks.len())
             .copied()
             .unwrap_or_else(|| {
-                tracks.push(Track { wavenumber: own, tones: Vec::new() });
+                tracks.push(Track { wavenumber: own, peaks: Vec::new() });
                 tracks.len() - 1
             });
-        tracks[index].tones.push((window, tone));
-        // Its first tones came from a change, so its wavenumber is settled again as it grows.
-        if tracks[index].tones.len().is_power_of_two() {
+        tracks[index].peaks.push((window, peak));
+        // Its first peaks came from a change, so its wavenumber is settled again as it grows.
+        if tracks[index].peaks.len().is_power_of_two() {
             tracks[index].wavenumber = beams.best(&tracks[index].scores());
         }
         recent.retain(|&known| known != index);
@@ -142,7 +142,7 @@ pub(super) fn follow<'a>(heard: &'a [Heard], beams: &Beams) -> Vec<Track<'a>> {
         if recent.len() > REMEMBERED {
             let older = REMEMBERED / 2..recent.len();
             recent
-                .remove(older.min_by_key(|&place| tracks[recent[place]].tones.len()).unwrap_or(0));
+                .remove(older.min_by_key(|&place| tracks[recent[place]].peaks.len()).unwrap_or(0));
         }
     }
     tracks.iter_mut().for_each(|track| track.wavenumber = beams.best(&track.scores()));
@@ -150,22 +150,23 @@ pub(super) fn follow<'a>(heard: &'a [Heard], beams: &Beams) -> Vec<Track<'a>> {
 }
 
 /// Cuts the log where its families change.
-pub(super) fn spans(scan: &Scan, heard: &[Heard], tracks: &[Track]) -> Vec<Span> {
-    let shortest = (heard.len() / 4).clamp(1, OVERLAP + 2);
-    let mut present = vec![Vec::new(); heard.len()];
+pub(super) fn spans(scan: &Scan, beamformed: &[Beamformed], tracks: &[Track]) -> Vec<Span> {
+    let shortest = (beamformed.len() / 4).clamp(1, OVERLAP + 2);
+    let mut present = vec![Vec::new(); beamformed.len()];
     for (index, track) in tracks
         .iter()
         .enumerate()
-        .filter(|(_, track)| track.tones.len() >= shortest && track.is_real())
+        .filter(|(_, track)| track.peaks.len() >= shortest && track.is_real())
     {
-        let first = track.tones[0].0.saturating_sub(4 * shortest);
-        let mut shares =
-            vec![
-                0.0;
-                (track.tones[track.tones.len() - 1].0 + 4 * shortest + 1).min(heard.len()) - first
-            ];
-        track.tones.iter().for_each(|&(window, tone)| {
-            shares[window - first] = tone.power / heard[window].tones[0].power
+        let first = track.peaks[0].0.saturating_sub(4 * shortest);
+        let mut shares = vec![
+            0.0;
+            (track.peaks[track.peaks.len() - 1].0 + 4 * shortest + 1)
+                .min(beamformed.len())
+                - first
+        ];
+        track.peaks.iter().for_each(|&(window, peak)| {
+            shares[window - first] = peak.power / beamformed[window].peaks[0].power
         });
         let mut is_on = false;
         for window in 0..shares.len() {
@@ -182,7 +183,7 @@ pub(super) fn spans(scan: &Scan, heard: &[Heard], tracks: &[Track]) -> Vec<Span>
             present[first + window].extend(is_on.then_some(index));
         }
     }
-    // A window that straddles a change hears both sides, so short runs are dropped.
+    // A window that straddles a change finds both sides, so short runs are dropped.
     let (mut runs, mut start) = (Vec::<(Range<usize>, &[usize])>::new(), 0);
     for run in present.chunk_by(|a, b| a == b) {
         match runs.last_mut() {
@@ -200,9 +201,9 @@ pub(super) fn spans(scan: &Scan, heard: &[Heard], tracks: &[Track]) -> Vec<Span>
         runs.insert(0, (0..windows.start, &[]));
     }
     if let Some((windows, _)) =
-        runs.last().filter(|run| !run.1.is_empty() && present[heard.len() - 1].is_empty())
+        runs.last().filter(|run| !run.1.is_empty() && present[beamformed.len() - 1].is_empty())
     {
-        runs.push((windows.end..heard.len(), &[]));
+        runs.push((windows.end..beamformed.len(), &[]));
     }
     let mut edges = vec![0];
     for pair in runs.windows(2) {
@@ -215,10 +216,10 @@ pub(super) fn spans(scan: &Scan, heard: &[Heard], tracks: &[Track]) -> Vec<Span>
     let span = |(edges, (windows, members)): (&[usize], &(Range<usize>, &[usize]))| {
         let mut members = members.to_vec();
         let power = |&index: &usize| {
-            let tones = &tracks[index].tones;
+            let peaks = &tracks[index].peaks;
             let [first, end] = [windows.start, windows.end]
-                .map(|edge| tones.partition_point(|tone| tone.0 < edge));
-            tones[first..end].iter().map(|tone| tone.1.total).sum::<f64>()
+                .map(|edge| peaks.partition_point(|peak| peak.0 < edge));
+            peaks[first..end].iter().map(|peak| peak.1.total).sum::<f64>()
         };
         members.sort_by(|a, b| power(b).total_cmp(&power(a)));
         Span { rows: edges[0]..edges[1], tracks: members }
@@ -235,11 +236,11 @@ fn change(scan: &Scan, tracks: &[Track], sides: [&[usize]; 2], rows: Range<usize
         for track in own.iter().filter(|index| !other.contains(index)).map(|&index| &tracks[index])
         {
             let place = track
-                .tones
-                .partition_point(|tone| scan.middle_of(tone.0) < (rows.start + rows.end) / 2);
-            let nearby = &track.tones
-                [place.saturating_sub(2 * OVERLAP)..(place + 2 * OVERLAP).min(track.tones.len())];
-            let frequency = median(nearby.iter().map(|tone| tone.1.bin)) / scan.length as f64;
+                .peaks
+                .partition_point(|peak| scan.middle_of(peak.0) < (rows.start + rows.end) / 2);
+            let nearby = &track.peaks
+                [place.saturating_sub(2 * OVERLAP)..(place + 2 * OVERLAP).min(track.peaks.len())];
+            let frequency = median(nearby.iter().map(|peak| peak.1.bin)) / scan.length as f64;
             let sizes: Vec<_> = scan
                 .follow(track.wavenumber, frequency, rows.clone())
                 .iter()
@@ -270,22 +271,26 @@ fn best_split(evidence: impl IntoIterator<Item = f64>) -> usize {
 }
 
 /// The rows from the first at which the engine fires to the last.
-pub(super) fn firing(scan: &Scan, heard: &[Heard], spans: &[Span]) -> Range<usize> {
+pub(super) fn firing(scan: &Scan, beamformed: &[Beamformed], spans: &[Span]) -> Range<usize> {
     let rows = scan.readings.nrows();
-    let with_waves =
-        median(heard.iter().filter(|heard| !heard.tones.is_empty()).map(|heard| heard.variance));
+    let with_waves = median(
+        beamformed
+            .iter()
+            .filter(|beamformed| !beamformed.peaks.is_empty())
+            .map(|beamformed| beamformed.variance),
+    );
     let level = if spans.iter().all(|span| span.tracks.is_empty()) {
-        crate::number::quantile(heard.iter().map(|heard| heard.variance), 0.9)
+        crate::number::quantile(beamformed.iter().map(|beamformed| beamformed.variance), 0.9)
     } else {
         with_waves
     };
-    let is_loud = |heard: &Heard| heard.variance > QUIET * level;
+    let is_loud = |beamformed: &Beamformed| beamformed.variance > QUIET * level;
     let (Some(first), Some(last)) =
-        (heard.iter().position(is_loud), heard.iter().rposition(is_loud))
+        (beamformed.iter().position(is_loud), beamformed.iter().rposition(is_loud))
     else {
         return 0..rows;
     };
-    // Within the first and the last loud window, the sensors' own swings place the edge.
+    // Within the first and the last active window, the sensors' own amplitudes place the edge.
     let edge = |window: usize, way: f64| {
         let part = scan.rows_of(window);
         let mut power = vec![0.0; part.len()];
@@ -297,20 +302,20 @@ pub(super) fn firing(scan: &Scan, heard: &[Heard], spans: &[Span]) -> Range<usiz
             .zip(&scan.scales)
         {
             let values = column.to_vec();
-            let swings = values
+            let amplitudes = values
                 .iter()
                 .zip(moving_mean(&values, scan.length / 12 + 2))
                 .map(|(value, mean)| (scale * (value - mean)).powi(2));
             power
                 .iter_mut()
-                .zip(swings)
-                .filter(|(_, swing)| swing.is_finite())
-                .for_each(|(sum, swing)| *sum += swing / scan.scales.len() as f64);
+                .zip(amplitudes)
+                .filter(|(_, amplitude)| amplitude.is_finite())
+                .for_each(|(sum, amplitude)| *sum += amplitude / scan.scales.len() as f64);
         }
-        let loudness = moving_mean(&power, scan.length / 12 + 2)
+        let levels = moving_mean(&power, scan.length / 12 + 2)
             .into_iter()
             .map(|power| if power > QUIET * level { -way } else { way });
-        part.start + best_split(loudness)
+        part.start + best_split(levels)
     };
     let starts_with_waves = !spans[0].tracks.is_empty();
     let ends_with_waves = !spans[spans.len() - 1].tracks.is_empty();

@@ -1,16 +1,81 @@
-//! `sample` and `evaluate`.
+//! `prepare`, `sample` and `analyze`.
 
 use std::path::PathBuf;
 
-use cheap2rich::Result;
-use cheap2rich::io::{self, Output, Source};
+use cheap2rich::figure;
+use cheap2rich::io::Layout;
+use cheap2rich::prelude::*;
 use cheap2rich::report::Page;
-use cheap2rich::ring::{Angles, Rows, Scoreboard};
 use clap::Args;
 use serde_json::json;
 
-use super::input::{LayoutArgs, Window};
-use super::print::Answer;
+use super::print::{Answer, Narrator};
+
+#[derive(Args)]
+pub struct Prepare {
+    /// A [time, angle] array; or with --variable, CFD snapshots or folders of them
+    #[arg(required = true)]
+    input: Vec<PathBuf>,
+    /// Take the rotation and the scaling to undo from this file, as for a reconstruction of its sensors
+    #[arg(long, value_name = "FILE")]
+    recorded_in: Option<Source>,
+    /// An .h5, .npy or .csv file. Only .h5 records how to undo the changes
+    #[arg(long, value_name = "FILE")]
+    out: PathBuf,
+    #[command(flatten)]
+    settings: PrepareSettings,
+    /// Also save the whole r × φ × z grid, to an .h5 file
+    #[arg(long, value_name = "FILE", requires = "variable")]
+    grid: Option<PathBuf>,
+    #[command(flatten)]
+    layout: Layout,
+}
+
+impl Prepare {
+    pub fn run(self) -> Result<Answer> {
+        let Self { input, recorded_in, mut settings, layout, .. } = self;
+        let (source, files) = match (&settings.snapshots.variable, &input[..]) {
+            (Some(_), inputs) => (None, io::list_snapshots(inputs)?),
+            (None, [file]) if !file.is_dir() => {
+                (file.to_string_lossy().parse::<Source>().ok(), Vec::new())
+            }
+            _ => {
+                return Err(Error::Invalid(
+                    "snapshots need --variable and --height; a field is one file".to_owned(),
+                ));
+            }
+        };
+        let sources = source.iter().chain(&recorded_in).map(Source::path);
+        let inputs = sources.chain(files.iter().map(PathBuf::as_path));
+        let output = Output::for_arrays(self.out)?.apart_from(inputs.clone())?;
+        let grid = self.grid.map(|path| Output::new(path)?.apart_from(inputs)).transpose()?;
+        settings.snapshots.grid = grid.is_some();
+        settings.recorded_in = recorded_in.as_ref().map(Source::read_field).transpose()?;
+        let raw = match source {
+            Some(source) => Raw::Field(source.with_layout(layout).read_field()?),
+            None => {
+                settings.layout = layout;
+                Raw::Snapshots(&files)
+            }
+        };
+        let Prepared { field, place, grids } = prepare(raw, &settings, &mut Narrator::default())?;
+        grid.zip(grids).map_or(Ok(()), |(output, grids)| io::write_grids(&output, &grids))?;
+        io::write_field(&output, &field)?;
+
+        let (rows, cells) = field.values.dim();
+        let revolution = field.rotation.map(|rotation| rotation.per_row.recip());
+        let lines = [
+            place,
+            revolution.map(|rows| {
+                format!("in the waves' frame, which goes round in {} rows", figure(rows))
+            }),
+            field.scaled_from.map(|[zero, one]| format!("0 stands for {zero}, and 1 for {one}")),
+            Some(format!("{rows} rows of {cells} cells; ")),
+        ];
+        let json = json!({ "rows": rows, "cells": cells, "frame": field.frame, "revolution": revolution, "scaled_from": field.scaled_from });
+        Ok(Answer::wrote(Vec::from_iter(lines.into_iter().flatten()).join("\n"), &output, json))
+    }
+}
 
 #[derive(Args)]
 pub struct Sample {
@@ -21,75 +86,51 @@ pub struct Sample {
     angles: Angles,
     #[command(flatten)]
     window: Window,
-    #[command(flatten)]
-    layout: LayoutArgs,
     /// An .h5, .npy or .csv file
     #[arg(long, value_name = "FILE")]
     out: PathBuf,
+    #[command(flatten)]
+    layout: Layout,
 }
 
 impl Sample {
     pub fn run(self) -> Result<Answer> {
         let output = Output::for_arrays(self.out)?.apart_from([self.field.path()])?;
-        let field = self.layout.of(&self.field).read_field()?;
-        field.check_finite(&self.field.path().display().to_string())?;
-        let sensors = field
-            .sample(&self.angles)
-            .slice_rows(self.window.rows(field.times.as_deref(), field.rows())?);
-        io::write_sensors(&output, &sensors)?;
-        let (rows, count) = sensors.readings().dim();
-        Ok(Answer {
-            text: format!("{rows} rows of {count} sensors; wrote {}", output.path().display()),
-            json: json!({ "rows": rows, "sensors": count, "angles": self.angles }),
-        })
+        let log =
+            sample(&self.field.with_layout(self.layout).read_field()?, &self.angles, self.window)?;
+        io::write_sensors(&output, &log)?;
+        let (rows, count) = log.readings().dim();
+        let json = json!({ "rows": rows, "sensors": count, "angles": self.angles });
+        Ok(Answer::wrote(format!("{rows} rows of {count} sensors; "), &output, json))
     }
 }
 
 #[derive(Args)]
-pub struct Evaluate {
-    /// The estimate, a [time, angle] array; FILE:NAME picks a variable
-    field: Source,
-    /// The true field, of the same shape. The options for reading apply to it
-    #[arg(long, value_name = "FIELD")]
-    truth: Source,
-    /// The rows to score, as START:END
-    #[arg(long, default_value = ":", allow_hyphen_values = true)]
-    rows: Rows,
-    /// The log that the estimate came from, to score the simple answers beside it. An HDF5 file from
-    /// `reconstruct` has its own
-    #[arg(long, value_name = "FILE")]
-    sensors: Option<Source>,
-    /// That log's angles
-    #[arg(long, requires = "sensors", allow_hyphen_values = true)]
+pub struct Analyze {
+    /// A [time, sensor] log, or a [time, angle] field or video; FILE:NAME picks a variable
+    input: Source,
+    /// Degrees, one for each column, as 0,50,170 or uniform:N. Not needed for a field
+    #[arg(long, allow_hyphen_values = true)]
     angles: Option<Angles>,
+    /// An .h5 file, which `report` draws
+    #[arg(long, value_name = "FILE")]
+    out: Option<PathBuf>,
     #[command(flatten)]
-    layout: LayoutArgs,
+    settings: AnalyzeSettings,
+    #[command(flatten)]
+    layout: Layout,
 }
 
-impl Evaluate {
+impl Analyze {
     pub fn run(self) -> Result<Answer> {
-        let (field, truth) = (
-            self.field.read_field()?,
-            self.field.matching_rows(self.layout.of(&self.truth).read_field()?),
-        );
-        let rows = self.rows.within(truth.rows())?;
-        let part = |name| self.field.companion(name).map(|part| part.read_field()).transpose();
-        let log = self.sensors.or_else(|| self.field.companion("sensors"));
-        let sensors = log.map(|log| log.read_sensors(self.angles.as_ref())).transpose()?;
-        let board = Scoreboard::new(
-            &field,
-            part("kriging")?.as_ref(),
-            part("std")?.as_ref(),
-            sensors.as_ref(),
-            &truth,
-            rows.clone(),
-        )?;
-        let (mut page, mut baselines, own) = (Page::default(), board.by_name(), board.scores[0].1);
-        page.scoreboard(&board);
-        baselines.remove("field");
-        Ok(Answer {
-            text: format!("rows {}:{}\n{page}", rows.start, rows.end),
-            json: json!({ "rmse": own.rmse, "ssim": own.ssim, "rows": [rows.start, rows.end], "coverage": board.coverage, "baselines": baselines }),
-        })
+        let output =
+            self.out.map(|out| Output::new(out)?.apart_from([self.input.path()])).transpose()?;
+        let log = self.input.with_layout(self.layout).read_sensors(self.angles.as_ref())?;
+        let (found, mut page) = (analyze(&log, &self.settings)?, Page::default());
+        page.analysis(&found);
+        let Some(output) = output else {
+            return Ok(Answer { text: page.to_string(), json: json!(found) });
+        };
+        io::write_analysis(&output, &found).map(|()| Answer::wrote(page, &output, json!(found)))
     }
 }

@@ -2,36 +2,25 @@
 
 use std::path::PathBuf;
 
-use cheap2rich::device::DeviceChoice;
-use cheap2rich::io::Output;
-use cheap2rich::learn::twin;
-use cheap2rich::workflow;
-use cheap2rich::{Error, Result};
+use cheap2rich::prelude::*;
 use clap::Args;
 use serde_json::json;
 
-use super::open_for;
-use super::print::Answer;
-use super::train::narrator;
+use super::print::{Answer, Narrator};
 
 #[derive(Args)]
 pub struct Demo {
     /// The folder for its files and pictures
     #[arg(long, value_name = "DIR", default_value = "demo")]
     out: PathBuf,
-    /// Decides everything random in training
-    #[arg(long, default_value_t = 0)]
-    seed: u64,
+    #[command(flatten)]
+    settings: DemoSettings,
 }
 
 impl Demo {
-    pub fn run(self, choice: DeviceChoice) -> Result<Answer> {
-        let outcome = workflow::demo(
-            &self.out,
-            &open_for(choice, twin::Options::default().workload(), None)?,
-            self.seed,
-            &mut narrator(),
-        )?;
+    pub fn run(self, device: DeviceChoice) -> Result<Answer> {
+        let outcome =
+            demo(&self.out, &DemoSettings { device, ..self.settings }, &mut Narrator::default())?;
         let files: Vec<_> = outcome.files.iter().map(|path| path.display().to_string()).collect();
         let (report, others) = files.split_last().expect("the demo writes a report");
         Ok(Answer {
@@ -52,27 +41,25 @@ pub struct Reproduce {
     /// Also write the figures, as report.html and results.json, into this folder
     #[arg(long, value_name = "DIR")]
     out: Option<PathBuf>,
-    /// Decides everything random in training
-    #[arg(long, default_value_t = 0)]
-    seed: u64,
+    #[command(flatten)]
+    settings: DemoSettings,
 }
 
 impl Reproduce {
-    pub fn run(self, choice: DeviceChoice) -> Result<Answer> {
+    pub fn run(self, device: DeviceChoice) -> Result<Answer> {
         let outputs = self.out.as_ref().map(|folder| {
             std::fs::create_dir_all(folder)
                 .map_err(|cause| Error::File { path: folder.clone(), cause: cause.to_string() })?;
-            Ok((
+            Ok::<_, Error>((
                 Output::new(folder.join("report.html"))?,
                 Output::new(folder.join("results.json"))?,
             ))
         });
         let outputs = outputs.transpose()?;
-        let all = workflow::reproduce(
+        let all = reproduce(
             &self.data_dir,
-            &open_for(choice, twin::Options::default().workload(), None)?,
-            self.seed,
-            &mut narrator(),
+            &DemoSettings { device, ..self.settings },
+            &mut Narrator::default(),
         )?;
         let mut answer = Answer { text: all.summary.to_string(), json: json!(all) };
         if let Some((page, results)) = outputs {

@@ -7,7 +7,7 @@ use cheap2rich::{Error, Result};
 use clap::Args;
 use serde_json::json;
 
-use super::print::{Answer, say};
+use super::print::{Answer, Narrator, say};
 
 #[derive(Args)]
 pub struct Devices {
@@ -49,7 +49,7 @@ fn check(choice: DeviceChoice) -> Result<Answer> {
         std::iter::once(DeviceChoice::Cpu).chain((0..adapters().len()).map(DeviceChoice::Index));
     let (mut text, mut results, mut failures) = (String::new(), Vec::new(), Vec::new());
     for choice in if choice == DeviceChoice::Auto { all.collect() } else { vec![choice] } {
-        let device = super::open(choice)?;
+        let device = choice.open(&mut Narrator::default())?;
         let checks = workflow::check_device(&device)?;
         let row = |check: &Check| {
             let verdict = if check.passed { "ok" } else { "FAILED" };

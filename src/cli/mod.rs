@@ -1,32 +1,22 @@
 //! Arguments, progress and printing. Results go to standard output, and all else to standard error.
 
-mod analyze;
 mod data;
 #[cfg(feature = "learn")]
 mod demo;
 mod devices;
-mod discover;
-mod input;
 #[cfg(feature = "learn")]
 mod model;
-mod plot;
-mod prepare;
 mod print;
-mod report;
-mod snapshots;
+mod results;
 mod solve;
-mod sweep;
-#[cfg(feature = "learn")]
-mod train;
 
 use std::process::ExitCode;
 
-use cheap2rich::Result;
-use cheap2rich::device::{Device, DeviceChoice, Workload};
+use cheap2rich::device::DeviceChoice;
 use clap::error::ErrorKind;
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
 
-use self::print::say;
+use self::print::{Answer, say};
 
 /// Simulate rotating detonation engines, and rebuild the whole ring from a few sensors.
 #[derive(Parser)]
@@ -53,29 +43,29 @@ enum Command {
     /// Make one Koch run and save every field
     Simulate(solve::Simulate),
     /// Make many Koch runs and name each one's regime
-    Sweep(sweep::SweepArgs),
+    Sweep(solve::Sweep),
     /// Join the shards of a sweep into one file
-    Merge(sweep::Merge),
+    Merge(solve::Merge),
     /// Draw a sweep's regimes, or a run or a field over angle and time
-    Plot(plot::Plot),
+    Plot(results::Plot),
     /// Make a field from CFD snapshots; crop, resample, turn or scale a field
-    Prepare(Box<prepare::Prepare>),
+    Prepare(Box<data::Prepare>),
     /// Name the waves in a sensor log or a field, and follow them through a firing
-    Analyze(analyze::Analyze),
+    Analyze(data::Analyze),
     /// Read a field as sensors at some angles would
     Sample(data::Sample),
     /// Train a model on a sensor log
     #[cfg(feature = "learn")]
-    Train(train::Train),
+    Train(Box<model::Train>),
     /// Rebuild the ring at every row of a sensor log
     #[cfg(feature = "learn")]
     Reconstruct(model::Reconstruct),
     /// Score a field against the truth
-    Evaluate(data::Evaluate),
+    Evaluate(results::Evaluate),
     /// Find the equation that a field obeys, or the physics that a model lacks
-    Discover(discover::Discover),
+    Discover(results::Discover),
     /// Make one HTML page about result files
-    Report(report::Report),
+    Report(results::Report),
     /// Print our figures beside the paper's, from its authors' data
     #[cfg(feature = "learn")]
     Reproduce(demo::Reproduce),
@@ -94,8 +84,8 @@ pub fn main() -> ExitCode {
         Command::Demo(command) => command.run(cli.device),
         Command::Devices(command) => command.run(cli.device),
         Command::Simulate(command) => command.run(cli.device),
-        Command::Sweep(command) => command.run(cli.device, cli.json),
-        Command::Merge(command) => command.run(cli.json),
+        Command::Sweep(command) => return finish(command.run(cli.device), cli.json),
+        Command::Merge(command) => return finish(command.run(), cli.json),
         Command::Plot(command) => command.run(),
         Command::Sample(command) => command.run(),
         #[cfg(feature = "learn")]
@@ -112,10 +102,14 @@ pub fn main() -> ExitCode {
         #[cfg(feature = "learn")]
         Command::Place(command) => command.run(),
     };
+    finish(answer, cli.json)
+}
+
+fn finish(answer: cheap2rich::Result<Answer<impl serde::Serialize>>, as_json: bool) -> ExitCode {
     match answer {
-        Ok(answer) => answer.print(cli.json),
+        Ok(answer) => answer.print(as_json),
         Err(error) => {
-            say(format!("error: {error}"));
+            say(format!("error: {}", with_flags(&error.to_string())));
             ExitCode::FAILURE
         }
     }
@@ -130,26 +124,13 @@ fn refuse(error: &clap::Error) -> ExitCode {
     ExitCode::from(error.exit_code() as u8)
 }
 
-/// Opens a device and says which it is.
-fn open(choice: DeviceChoice) -> Result<Device> {
-    Device::open(choice).inspect(|device| say(format!("device: {device}")))
-}
-
-/// Opens the device for a job: the one that it was `started_on`, or else the faster for its size.
-fn open_for(
-    choice: DeviceChoice,
-    workload: Workload,
-    started_on: Option<String>,
-) -> Result<Device> {
-    let (device, reason) = match (choice, started_on) {
-        (DeviceChoice::Auto, Some(fingerprint)) => {
-            (Device::reopen(&fingerprint)?, "on which the job was started")
-        }
-        (DeviceChoice::Auto, None) => {
-            (Device::open(choice.for_job(workload))?, "the best here for a job of this size")
-        }
-        _ => return open(choice),
-    };
-    say(format!("device: {device}, {reason}"));
-    Ok(device)
+/// The library names settings in backticks. Users of the command line know them by their flags.
+fn with_flags(message: &str) -> String {
+    let cli = Cli::command();
+    let flags = cli.get_subcommands().flat_map(|command| command.get_arguments());
+    let flags = flags.filter_map(|arg| Some((arg.get_id(), arg.get_long()?)));
+    flags.fold(message.to_owned(), |text, (id, flag)| {
+        text.replace(&format!("`{id}`"), &format!("--{flag}"))
+            .replace(&format!("`{flag}`"), &format!("--{flag}"))
+    })
 }

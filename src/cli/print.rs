@@ -2,21 +2,33 @@
 
 use std::fmt::Display;
 use std::io::{ErrorKind, Write};
+use std::ops::ControlFlow;
 use std::process::ExitCode;
 
-pub use cheap2rich::figure;
+use cheap2rich::figure;
+use cheap2rich::io::Output;
+use cheap2rich::progress::{Event, Monitor, Progress};
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 
 /// A command's result, for people and for scripts.
-pub struct Answer {
+pub struct Answer<J = serde_json::Value> {
     pub text: String,
-    pub json: serde_json::Value,
+    pub json: J,
 }
 
-impl Answer {
+impl<J: serde::Serialize> Answer<J> {
+    /// `text` runs on into the name of the file that was written.
+    pub fn wrote(text: impl Display, output: &Output, json: J) -> Self {
+        Self { text: format!("{text}wrote {}", output.path().display()), json }
+    }
+
     pub fn print(self, as_json: bool) -> ExitCode {
-        let text = if as_json { self.json.to_string() } else { self.text };
-        match writeln!(std::io::stdout(), "{}", text.trim_end()) {
+        let mut out = std::io::BufWriter::new(std::io::stdout().lock());
+        let written = match as_json {
+            true => serde_json::to_writer(&mut out, &self.json).map_err(Into::into),
+            false => write!(out, "{}", self.text.trim_end()),
+        };
+        match written.and_then(|()| writeln!(out)).and_then(|()| out.flush()) {
             // A reader such as `head` may leave early.
             Err(error) if error.kind() != ErrorKind::BrokenPipe => {
                 say(format!("error: cannot print the result: {error}"));
@@ -32,11 +44,40 @@ pub fn say(line: impl Display) {
     let _ = writeln!(std::io::stderr(), "{line}");
 }
 
-/// A bar on standard error, drawn only on a terminal and cleared when dropped.
-pub fn bar(what: &'static str, total: usize) -> ProgressBar {
-    let style = ProgressStyle::with_template("{prefix:>10} {bar:32} {pos}/{len} {eta} {msg}");
-    ProgressBar::new(total as u64)
-        .with_style(style.expect("the template is valid"))
-        .with_prefix(what)
-        .with_finish(ProgressFinish::AndClear)
+/// Says what a job does, on standard error. Its bar is drawn only on a terminal.
+#[derive(Default)]
+pub struct Narrator(Option<ProgressBar>);
+
+impl Monitor for Narrator {
+    fn observe(&mut self, event: Event) -> ControlFlow<()> {
+        let line = match event {
+            Event::Device(device) => Some(format!("device: {device}")),
+            Event::Step(step) => Some(step),
+            Event::Note(note) => Some(format!("note: {}", super::with_flags(&note))),
+            Event::Training(progress) => self.draw(progress),
+            Event::Progress(progress) => self.draw(progress).and(None),
+            _ => None,
+        };
+        line.inspect(|line| {
+            self.0.as_ref().map_or_else(|| say(line), |bar| bar.suspend(|| say(line)))
+        });
+        ControlFlow::Continue(())
+    }
+}
+
+impl Narrator {
+    /// At the end of a stage, returns a line about it.
+    fn draw(&mut self, Progress { stage, done, total, loss }: Progress) -> Option<String> {
+        let bar = self.0.get_or_insert_with(|| {
+            let style =
+                ProgressStyle::with_template("{prefix:>10} {bar:32} {pos}/{len} {eta} {msg}");
+            let bar = ProgressBar::new(total as u64).with_finish(ProgressFinish::AndClear);
+            bar.with_style(style.expect("the template is valid")).with_prefix(stage)
+        });
+        let loss = loss.map_or(String::new(), |loss| format!("loss {}", figure(loss)));
+        bar.set_position(done as u64);
+        bar.set_message(loss.clone());
+        let seconds = self.0.take_if(|_| done == total)?.elapsed().as_secs_f64();
+        Some(format!("{stage:>10}: {seconds:4.1} s  {loss}").trim_end().to_owned())
+    }
 }

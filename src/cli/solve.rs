@@ -1,46 +1,36 @@
-//! `simulate`, and the options that it shares with `sweep`.
+//! `simulate`, `sweep` and `merge`.
 
 use std::path::PathBuf;
 
-use cheap2rich::device::{Device, DeviceChoice};
-use cheap2rich::equation::{Equation, Problem};
-use cheap2rich::io::{self, Output, RunRecord};
-use cheap2rich::koch::{Case, Params, Precision, Solver};
+use cheap2rich::io::{Row, RunRecord};
+use cheap2rich::prelude::*;
 use cheap2rich::report::{Table, tables};
-use cheap2rich::{Error, Result};
-use clap::{Args, ValueEnum};
+use clap::Args;
 use serde_json::json;
 
-use super::open;
-use super::print::{Answer, say};
+use super::print::{Answer, Narrator};
 
-#[derive(Clone, Copy, ValueEnum)]
-enum Bits {
-    F32,
-    F64,
-}
+/// A sweep's table shows at most this many lines. The file has every run.
+const MAX_LINES: usize = 60;
 
 #[derive(Args)]
 #[command(after_help = glossary())]
-pub struct Setup {
+struct Files {
     /// A TOML file of `name = value` lines
     #[arg(long, value_name = "FILE")]
     config: Option<PathBuf>,
     /// Set a parameter, over the file's value
     #[arg(long = "set", value_name = "NAME=VALUE")]
-    settings: Vec<String>,
+    params: Vec<String>,
     /// Continue from the last row of a file from `simulate`, with its parameters as the defaults
     #[arg(long, value_name = "FILE")]
     start: Option<PathBuf>,
+    /// Or start from a table of density, velocity, pressure and progress, with a row for each cell
+    #[arg(long, value_name = "FILE")]
+    state: Option<PathBuf>,
     /// Add an equation from `discover` as a source on temperature. Repeat it for an LF and an HF file
     #[arg(long, value_name = "FILE")]
     equation: Vec<PathBuf>,
-    /// From a file with all of the paper's equations, take LF and HF in place of the direct one
-    #[arg(long, requires = "equation")]
-    hierarchical: bool,
-    /// f64 runs on the CPU
-    #[arg(long, value_enum, default_value = "f32", ignore_case = true)]
-    precision: Bits,
     /// An .h5, .npy or .csv file
     #[arg(long, value_name = "FILE")]
     out: PathBuf,
@@ -58,89 +48,121 @@ fn glossary() -> String {
     Table::new(&["Parameters:", "", ""], rows).to_string()
 }
 
-impl Setup {
-    pub fn case(&self) -> Result<Case> {
-        let mut case =
-            self.start.as_deref().map_or(Ok(Params::default().into()), io::read_start)?;
-        if let Some(config) = &self.config {
-            case.params = io::read_params(config, case.params)?;
+impl Files {
+    /// Reads them into the settings, and checks the output.
+    fn read(&self, settings: &mut RunSettings) -> Result<Output> {
+        settings.start = self.start.as_deref().map(io::read_start).transpose()?;
+        settings.state = self.state.as_deref().map(io::read_state).transpose()?;
+        settings.params = self.config.as_deref().map_or(Ok(<_>::default()), io::read_params)?;
+        for setting in &self.params {
+            settings.params.extend([Params::parse_setting(setting)?]);
         }
-        self.settings.iter().try_for_each(|setting| case.params.assign(setting))?;
-        let mut equations = Vec::new();
         for path in &self.equation {
-            equations.extend(io::read_equations(path)?);
-        }
-        let is_part = |equation: &Equation| matches!(equation.problem, Problem::Lf | Problem::Hf);
-        if self.hierarchical || !equations.iter().all(is_part) {
-            equations.retain(|equation| is_part(equation) == self.hierarchical);
-        }
-        if self.equation.is_empty() {
-            return Ok(case);
-        }
-        let case = Case { tracked: None, ..case }.corrected(&equations)?;
-        if equations.iter().any(|equation| equation.problem != Problem::Source)
-            && case.validate().is_ok()
-        {
-            say(
-                "note: this equation describes data, and does not identify a source; check what it does to the waves",
-            );
-        }
-        // A file written by hand has no scores.
-        let scored = self.equation.iter().flat_map(|path| io::read_discoveries(path)).flatten();
-        for found in scored
-            .filter(|found| found.is_noted("nothing_fits") && equations.contains(&found.equation))
-        {
-            say(format!(
-                "note: the {} equation does not fit its own data (R² {:.2}), so runs with it may blow up",
-                found.equation.problem.name(),
-                found.r2
-            ));
-        }
-        Ok(case)
-    }
-
-    pub fn output(&self) -> Result<Output> {
-        Output::for_arrays(&self.out)?
-            .apart_from(self.start.iter().chain(&self.equation).map(PathBuf::as_path))
-    }
-
-    /// `open` gives the device for single precision.
-    pub fn solver(
-        &self,
-        choice: DeviceChoice,
-        open: impl FnOnce() -> Result<Device>,
-    ) -> Result<Solver> {
-        match (self.precision, choice) {
-            (Bits::F32, _) => Ok(Solver::new(&open()?)),
-            (Bits::F64, DeviceChoice::Auto | DeviceChoice::Cpu) => {
-                super::open(DeviceChoice::Cpu).map(|_| Solver::cpu(Precision::F64))
-            }
-            (Bits::F64, _) => {
-                Err(Error::Invalid("--precision f64 runs only on the CPU".to_owned()))
+            match io::read_discoveries(path) {
+                Ok(found) => settings.discoveries.extend(found),
+                // A file written by hand has no scores.
+                Err(_) => settings.equations.extend(io::read_equations(path)?),
             }
         }
+        let inputs = self.start.iter().chain(&self.state).chain(&self.config).chain(&self.equation);
+        Output::for_arrays(&self.out)?.apart_from(inputs.map(PathBuf::as_path))
     }
 }
 
 #[derive(Args)]
 pub struct Simulate {
     #[command(flatten)]
-    setup: Setup,
+    files: Files,
+    #[command(flatten)]
+    settings: RunSettings,
 }
 
 impl Simulate {
-    pub fn run(self, choice: DeviceChoice) -> Result<Answer> {
-        let case = self.setup.case()?;
-        case.validate()?;
-        let output = self.setup.output()?;
-        // One run fills one workgroup of a GPU, which a core outruns.
-        let choice = if choice == DeviceChoice::Auto { DeviceChoice::Cpu } else { choice };
-        let mut solver = self.setup.solver(choice, || open(choice))?;
-        let run = solver.simulate(case)?;
-        io::write_run(&output, &run, &solver.device().to_string(), solver.precision())?;
-
+    pub fn run(mut self, device: DeviceChoice) -> Result<Answer> {
+        let output = self.files.read(&mut self.settings)?;
+        let run = simulate(&RunSettings { device, ..self.settings }, &mut Narrator::default())?;
+        io::write_run(&output, &run)?;
         let record = RunRecord::of(&run);
-        let text = format!("{}wrote {}", tables::run(&record), output.path().display());
-        Ok(Answer { text, json: json!(record) })
+        Ok(Answer::wrote(tables::run(&record), &output, json!(record)))
     }
+}
+
+#[derive(Args)]
+pub struct Sweep {
+    /// A table with a run on each row, and parameters' names as its header
+    #[arg(long, value_name = "FILE")]
+    cases: Option<PathBuf>,
+    #[command(flatten)]
+    settings: SweepSettings,
+    #[command(flatten)]
+    files: Files,
+}
+
+impl Sweep {
+    pub fn run(mut self, device: DeviceChoice) -> Result<Answer<Report>> {
+        let output = self.files.read(&mut self.settings.base)?.apart_from(self.cases.as_deref())?;
+        self.settings.cases = self.cases.as_deref().map_or(Ok(Vec::new()), io::read_cases)?;
+        self.settings.base.device = device;
+        Ok(answer(sweep_to(&self.settings, &output, &mut Narrator::default())?, &output))
+    }
+}
+
+#[derive(Args)]
+pub struct Merge {
+    /// Every shard's .h5 file, in any order
+    #[arg(required = true)]
+    shards: Vec<PathBuf>,
+    /// An .h5, .npy or .csv file
+    #[arg(long, value_name = "FILE")]
+    out: PathBuf,
+}
+
+impl Merge {
+    pub fn run(self) -> Result<Answer<Report>> {
+        let output =
+            Output::for_arrays(self.out)?.apart_from(self.shards.iter().map(PathBuf::as_path))?;
+        Ok(answer(merge(&self.shards, &output, &mut Narrator::default())?, &output))
+    }
+}
+
+#[derive(serde::Serialize)]
+pub struct Report {
+    #[serde(serialize_with = "runs")]
+    runs: SweepResult,
+    failed: usize,
+    unsettled: usize,
+}
+
+/// Each run's JSON is made as it is printed, because all of it would be ten times the table.
+fn runs<S: serde::Serializer>(result: &SweepResult, to: S) -> Result<S::Ok, S::Error> {
+    let sweep = &result.identity.sweep;
+    to.collect_seq((result.first..).zip(&result.rows).map(|(run, row)| {
+        let mut entry = json!(row.run);
+        sweep
+            .axes()
+            .zip(sweep.coordinates(run))
+            .for_each(|(axis, value)| entry[&axis.name] = json!(value));
+        if let Some(refined) = &row.refined {
+            (entry["refined"], entry["grid_sensitive"]) =
+                (json!(refined), json!(row.is_grid_sensitive()));
+        }
+        entry
+    }))
+}
+
+fn answer(result: SweepResult, output: &Output) -> Answer<Report> {
+    let (sweep, rows) = (&result.identity.sweep, &result.rows);
+    let count = |keep: fn(&Row) -> bool| rows.iter().filter(|row| keep(row)).count();
+    let (failed, unsettled) = (count(|row| row.run.status != "ok"), count(Row::is_unsettled));
+    let moved = sweep
+        .plan()
+        .refine
+        .map(|_| format!(", {} moved by the finer grid", count(Row::is_grid_sensitive)));
+    let (table, moved) = (
+        tables::regimes(sweep, result.first, rows).shortened(MAX_LINES),
+        moved.unwrap_or_default(),
+    );
+    let text =
+        format!("{table}{} runs: {failed} failed, {unsettled} not settled{moved}; ", rows.len());
+    Answer::wrote(text, output, Report { runs: result, failed, unsettled })
 }

@@ -133,6 +133,21 @@ impl Gpu {
         self.check().map(|()| pipeline)
     }
 
+    /// Binds whole buffers, in the order of the shader's bindings.
+    pub(crate) fn bind(
+        &self,
+        to: &wgpu::ComputePipeline,
+        buffers: &[wgpu::Buffer],
+    ) -> wgpu::BindGroup {
+        let entry = |(binding, buffer)| wgpu::BindGroupEntry {
+            binding,
+            resource: wgpu::Buffer::as_entire_binding(buffer),
+        };
+        let (layout, entries) =
+            (&to.get_bind_group_layout(0), &Vec::from_iter((0..).zip(buffers).map(entry)));
+        self.device.create_bind_group(&wgpu::BindGroupDescriptor { label: None, layout, entries })
+    }
+
     /// A storage buffer of `bytes` zeros.
     pub(crate) fn zeroed(&self, bytes: usize) -> wgpu::Buffer {
         use wgpu::BufferUsages as Use;

@@ -16,6 +16,9 @@ pub(crate) use shader::Shader;
 pub(crate) use shader::testing;
 
 use crate::error::{Error, Result, invalid};
+use crate::progress::{Event, Monitor};
+
+crate::words::parsed!(DeviceChoice);
 
 /// Which device to open. Parses from `auto`, `cpu`, `gpu` or an index into [`adapters`].
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -60,10 +63,10 @@ pub struct Workload {
 impl Workload {
     /// Whether a GPU should finish it before this many cores would.
     pub fn suits_a_gpu(self, cores: usize) -> bool {
-        /// Seconds to open a GPU and compile shaders, and for the host to issue one dispatch.
-        const OVERHEADS: (f64, f64) = (1.0, 2e-5);
+        const SECONDS_TO_OPEN_AND_COMPILE: f64 = 1.0;
+        const SECONDS_PER_DISPATCH: f64 = 2e-5;
         self.core_seconds / self.most_cores.min(cores).max(1) as f64
-            > OVERHEADS.0 + OVERHEADS.1 * self.dispatches
+            > SECONDS_TO_OPEN_AND_COMPILE + SECONDS_PER_DISPATCH * self.dispatches
     }
 }
 
@@ -75,6 +78,31 @@ impl DeviceChoice {
         } else {
             self
         }
+    }
+
+    /// Opens the device for a job. `Auto` takes the one that it was `started_on`, or else the faster.
+    pub(crate) fn open_for(
+        self,
+        workload: Workload,
+        started_on: Option<String>,
+        monitor: &mut dyn Monitor,
+    ) -> Result<Device> {
+        let (device, reason) = match (self, started_on) {
+            (Self::Auto, Some(known)) => {
+                (Device::reopen(&known)?, ", on which the job was started")
+            }
+            (Self::Auto, None) => {
+                (Device::open(self.for_job(workload))?, ", the best here for a job of this size")
+            }
+            _ => return self.open(monitor),
+        };
+        monitor.tell(Event::Device(format!("{device}{reason}"))).map(|()| device)
+    }
+
+    /// Opens the device, and says which it is.
+    pub fn open(self, monitor: &mut dyn Monitor) -> Result<Device> {
+        let device = Device::open(self)?;
+        monitor.tell(Event::Device(device.to_string())).map(|()| device)
     }
 }
 

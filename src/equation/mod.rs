@@ -3,38 +3,31 @@
 mod term;
 
 use std::fmt;
-use std::str::FromStr;
 
 pub use term::{MAX_DEGREE, MAX_ORDER, Term, Variable};
 
-use crate::error::{Error, Result, invalid};
+use crate::error::{Result, invalid};
 use crate::number::figure;
 
-/// What an equation's left side is the rate of.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub enum Problem {
-    /// A field's whole motion: u_t = f(u, u_x, …).
-    Plain,
-    /// The LF part less the prior (the paper's equation 35).
-    Lf,
-    /// The HF part (equation 36).
-    Hf,
-    /// The field less the prior (equation 37).
-    Direct,
-    /// The source on temperature that the Koch model lacks.
-    #[default]
-    Source,
+crate::words::words! {
+    /// What an equation's left side is the rate of.
+    #[derive(Default)]
+    pub enum Problem: "problem" {
+        /// A field's whole motion: u_t = f(u, u_x, …).
+        Plain = "plain",
+        /// The LF part less the prior (the paper's equation 35).
+        Lf = "lf",
+        /// The HF part (equation 36).
+        Hf = "hf",
+        /// The field less the prior (equation 37).
+        Direct = "direct",
+        /// The source on temperature that the Koch model lacks.
+        #[default]
+        Source = "source",
+    }
 }
 
 impl Problem {
-    const ALL: [Self; 5] = [Self::Plain, Self::Lf, Self::Hf, Self::Direct, Self::Source];
-
-    /// The word that options and files use.
-    pub fn name(self) -> &'static str {
-        ["plain", "lf", "hf", "direct", "source"][self as usize]
-    }
-
     /// What its equation is, in words.
     pub fn title(self) -> &'static str {
         match self {
@@ -53,18 +46,6 @@ impl Problem {
             Self::Lf | Self::Direct => Variable::Du,
             Self::Hf => Variable::Hf,
         }
-    }
-}
-
-impl FromStr for Problem {
-    type Err = Error;
-
-    fn from_str(text: &str) -> Result<Self> {
-        let found =
-            Self::ALL.into_iter().find(|known| known.name().eq_ignore_ascii_case(text.trim()));
-        found.ok_or_else(|| {
-            invalid!("{text:?} is not a problem; use {}", Self::ALL.map(Self::name).join(", "))
-        })
     }
 }
 
@@ -120,7 +101,8 @@ pub struct Anchors {
     /// The time in which a wave goes round, in the units of t; negative toward smaller angles.
     pub revolution: Option<f64>,
     /// Whether x turns with the waves.
-    pub rides_with_waves: bool,
+    #[serde(rename = "rides_with_waves")]
+    pub is_co_rotating: bool,
     /// The values of u that stand for the Koch model's lowest and highest temperature.
     pub range: [f64; 2],
 }

@@ -1,4 +1,4 @@
-//! Mending a log a row at a time.
+//! Correcting a log a row at a time.
 
 use std::collections::VecDeque;
 
@@ -7,9 +7,9 @@ use crate::ring::Screen;
 
 /// Each of the two stages of the slow mean remembers this many waves.
 const DRIFT_WAVES: f64 = 4.0;
-/// A gauge's swing is measured over this many waves.
-const SWING_WAVES: f64 = 1.0;
-/// Below this share of the liveliest gauges' swing, a gauge is dead.
+/// A gauge's RMS is measured over this many waves.
+const RMS_WAVES: f64 = 1.0;
+/// Below this share of the strongest gauges' RMS, a gauge is dead.
 pub(super) const DEAD: f64 = 0.25;
 
 /// A running mean that starts as a plain one.
@@ -35,14 +35,14 @@ struct State {
     square: Mean,
 }
 
-/// One mended row.
-pub(crate) struct Mended {
+/// One corrected row.
+pub(crate) struct Corrected {
     /// NaN where a reading is missing, clipped, or from a dead gauge.
     pub readings: Vec<f64>,
-    /// Where a reading was clipped, what it would have been mended to; elsewhere NaN.
+    /// Where a reading was clipped, what it would have been corrected to; elsewhere NaN.
     pub clipped: Vec<f64>,
-    /// The gauges' swing over their usual one, once that can be told.
-    pub liveliness: Option<f64>,
+    /// The gauges' RMS over their usual one, once that can be told.
+    pub relative_rms: Option<f64>,
 }
 
 pub(crate) struct Conditioner {
@@ -78,17 +78,17 @@ impl Conditioner {
     }
 
     /// Takes the next row, and returns the one that has now waited for its delayed readings.
-    pub(crate) fn push(&mut self, readings: &[f64]) -> Option<Mended> {
+    pub(crate) fn push(&mut self, readings: &[f64]) -> Option<Corrected> {
         self.history.truncate(self.depth - 1);
         let screened =
             self.screens.iter_mut().zip(readings).map(|(screen, &reading)| screen.pass(reading));
         self.history.push_front(screened.collect());
         self.rows += 1;
-        (self.rows > self.wait).then(|| self.mend())
+        (self.rows > self.wait).then(|| self.correct())
     }
 
     /// Ends the log, and returns the rows that were waiting.
-    pub(crate) fn drain(&mut self) -> Vec<Mended> {
+    pub(crate) fn drain(&mut self) -> Vec<Corrected> {
         let blank = vec![f64::NAN; self.states.len()];
         (0..std::mem::replace(&mut self.depth, usize::MAX).min(self.wait))
             .filter_map(|_| self.push(&blank))
@@ -108,15 +108,15 @@ impl Conditioner {
         ((newer + back.fract() * (older - newer) - gauge.offset) / gauge.gain, is_clipped)
     }
 
-    fn mend(&mut self) -> Mended {
+    fn correct(&mut self) -> Corrected {
         let Conditioning { gauges, period, level, keeps_peaks } = &self.conditioning;
-        let (mut readings, mut clipped, mut swings) = (Vec::new(), Vec::new(), Vec::new());
+        let (mut readings, mut clipped, mut amplitudes) = (Vec::new(), Vec::new(), Vec::new());
         for (sensor, gauge) in gauges.iter().enumerate() {
             let (mut value, [is_low, is_high]) = self.aligned(sensor, gauge);
             let state = &mut self.states[sensor];
             if let Some(period) = period.filter(|_| value.is_finite()) {
-                let swing = value - state.quick.add(value, SWING_WAVES * period);
-                state.square.add(swing * swing, SWING_WAVES * period);
+                let deviation = value - state.quick.add(value, RMS_WAVES * period);
+                state.square.add(deviation * deviation, RMS_WAVES * period);
                 let slow = state.slow[0].add(value, DRIFT_WAVES * period);
                 // The second stage starts once the first has seen some waves.
                 let is_early = state.slow[0].count < DRIFT_WAVES * period;
@@ -125,29 +125,75 @@ impl Conditioner {
                 let slow = state.slow[1].add(slow, DRIFT_WAVES * period);
                 value = level.map_or(value, |level| value - slow + level);
             }
-            swings.push(if gauge.swing > 0.0 && value.is_finite() {
-                state.square.value.sqrt() / gauge.swing
+            amplitudes.push(if gauge.rms > 0.0 && value.is_finite() {
+                state.square.value.sqrt() / gauge.rms
             } else {
                 f64::NAN
             });
             readings.push(if is_low || (is_high && !keeps_peaks) { f64::NAN } else { value });
             clipped.push(if is_low || is_high { value } else { f64::NAN });
         }
-        let is_settled = period
-            .is_some_and(|period| (self.rows - self.wait) as f64 > 2.0 * SWING_WAVES * period);
-        // A gauge that dies with a jump swings wildly for a while, and must not make the others look dead.
-        let liveliness = is_settled
-            .then(|| crate::number::quantile(swings.iter().copied(), 0.7))
-            .filter(|swing| swing.is_finite());
+        let is_settled =
+            period.is_some_and(|period| (self.rows - self.wait) as f64 > 2.0 * RMS_WAVES * period);
+        // A gauge that dies with a jump has a huge RMS for a while, and must not make the others look dead.
+        let relative_rms = is_settled
+            .then(|| crate::number::quantile(amplitudes.iter().copied(), 0.7))
+            .filter(|rms| rms.is_finite());
         for (sensor, gauge) in gauges.iter().enumerate() {
-            if gauge.swing == 0.0 && period.is_some()
-                || liveliness.is_some_and(|usual| {
-                    usual > 2.0 * DEAD && swings[sensor] < DEAD * usual.min(1.0)
+            if gauge.rms == 0.0 && period.is_some()
+                || relative_rms.is_some_and(|usual| {
+                    usual > 2.0 * DEAD && amplitudes[sensor] < DEAD * usual.min(1.0)
                 })
             {
                 (readings[sensor], clipped[sensor]) = (f64::NAN, f64::NAN);
             }
         }
-        Mended { readings, clipped, liveliness }
+        Corrected { readings, clipped, relative_rms }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use crate::gauges::{Calibration, Conditioning};
+    use crate::ring::Sensors;
+
+    /// Two waves pass four gauges every 20 rows. `fault` changes a reading, given its row and gauge.
+    fn log(fault: impl Fn(f64, usize, f64) -> f64) -> Sensors {
+        let readings = ndarray::Array2::from_shape_fn((4000, 4), |(row, gauge)| {
+            let turn = [0.0, 0.14, 0.47, 0.72][gauge] - row as f64 / 40.3;
+            fault(row as f64, gauge, (2.0 * std::f64::consts::TAU * turn).sin().exp())
+        });
+        Sensors::new(readings, "0,50.4,169.2,259.2".parse().unwrap()).unwrap()
+    }
+
+    #[test]
+    fn a_known_gain_offset_and_delay_are_undone_exactly() {
+        let (gains, offsets, delays) =
+            (vec![1.0, -2.0, 1.0, 1.0], vec![0.0, 7.0, 0.0, 0.0], vec![0.0, 2.5, -1.0, 0.0]);
+        let ramps = log(|row, gauge, _| gains[gauge] * (row - delays[gauge]) + offsets[gauge]);
+        let undone = Calibration { gains, offsets, delays, ..<_>::default() }.apply(ramps).unwrap();
+        assert_eq!(undone.readings().row(10).to_vec(), [10.0; 4]);
+        assert!(undone.readings()[[0, 2]].is_nan() && undone.readings()[[3999, 1]].is_nan());
+    }
+
+    #[test]
+    fn an_unknown_gain_is_estimated_and_a_gauge_that_dies_is_left_out() {
+        let log = log(|row, gauge, value| match gauge {
+            1 => 1.3 * value,
+            2 if row > 3000.0 => 1.0,
+            _ => value,
+        });
+        let analysis = crate::analysis::analyze(&log, &<_>::default()).ok();
+        let mut found = Conditioning::estimate(&log, analysis.as_ref(), &<_>::default()).unwrap();
+        let [readings, _] = found.apply(log.readings().view());
+        assert!((found.gauges[1].gain / found.gauges[0].gain - 1.3).abs() < 0.01, "{found:?}");
+        assert!(
+            found.gauges[2].died_at.is_some_and(|row| (3000..3100).contains(&row)),
+            "{found:?}"
+        );
+        assert_eq!(
+            readings.row(3500).map(|value| value.is_nan()).to_vec(),
+            [false, false, true, false]
+        );
     }
 }

@@ -6,34 +6,34 @@ use std::ops::Range;
 use ndarray::{Array2, ArrayView1, ArrayView2, Axis, s};
 
 use super::conditioner::DEAD;
-use super::{Calibration, Conditioner, Conditioning, Gauge, Mended, Trust};
+use super::{Calibration, Conditioner, Conditioning, Corrected, Gauge, Trust};
 use crate::analysis::{Analysis, Phase};
 use crate::error::Result;
 use crate::number::{bounds, evenly, median, quantile};
 use crate::ring::{Glitches, Sensors, rails};
 
-/// Means and swings are measured in blocks of this many waves, of which at most this many are used.
+/// Means and RMS values are measured in blocks of this many waves, of which at most this many are used.
 const BLOCKS: (f64, usize) = (8.0, 400);
 /// Waves must pass this often for gauges to be compared, and this often for drift and deaths to show.
 const FEWEST_WAVES: (f64, f64) = (2.5, 40.0);
 /// Gauges may differ by the first number plus the second over the root of the waves seen: in their
-/// means, as a share of their swing, and in their swings.
+/// means, as a share of their RMS, and in their RMS values.
 const OFFSET_LEEWAY: (f64, f64) = (0.08, 1.5);
 const GAIN_LEEWAY: (f64, f64) = (0.03, 0.8);
 /// The same for how far a gauge's mean wanders from the others'.
 const DRIFT_LEEWAY: (f64, f64) = (0.04, 0.5);
 /// Each grows by this over the places in a wave that rows fall at, until those slip by this many rows.
 const STROBE_LEEWAY: (f64, f64) = (8.0, 2.0);
-/// A level that all gauges share may be the engine's. Past this many swings, it would drown the waves.
+/// A level that all gauges share may be the engine's. Past this many times the RMS, it would drown the waves.
 const SHARED_DRIFT: f64 = 1.5;
-/// A rail that waves reach lies within this many swings of the mean, and takes this many rows a wave.
+/// A rail that waves reach lies within this many times the RMS of the mean, and takes this many rows a wave.
 const WAVES_RAIL: (f64, f64) = (12.0, 0.1);
 
-/// Each gauge's mean and swing in blocks of the steady rows, as `[block, gauge]`. NaN where it is dead.
+/// Each gauge's mean and RMS in blocks of the steady rows, as `[block, gauge]`. NaN where it is dead.
 struct Blocks {
     means: Array2<f64>,
-    swings: Array2<f64>,
-    /// A swing that clipping does not change. NaN too where opposed waves have nodes.
+    amplitudes: Array2<f64>,
+    /// An RMS that clipping does not change. NaN too where opposed waves have nodes.
     spreads: Array2<f64>,
     waves: f64,
     period: f64,
@@ -87,7 +87,7 @@ impl Blocks {
         };
         let mut measured = Self {
             means: table(&|values, _| values.iter().sum::<f64>() / values.len() as f64),
-            swings: table(&|values, _| ArrayView1::from(values).std(0.0)),
+            amplitudes: table(&|values, _| ArrayView1::from(values).std(0.0)),
             spreads: table(&|values, has_nodes| if has_nodes { f64::NAN } else { spread(values) }),
             waves,
             period,
@@ -97,20 +97,20 @@ impl Blocks {
         Some(measured)
     }
 
-    /// A gauge is dead where it swings far less than at its best, or than the others while it reads only noise.
+    /// A gauge is dead where its RMS is far below its best, or below the others' while it reads only noise.
     fn blank_the_dead(&mut self, readings: ArrayView2<f64>, blocks: &[(Range<usize>, bool)]) {
         let usual = self
-            .swings
-            .map_axis(Axis(1), |swings| quantile(swings.iter().copied(), 0.7))
+            .amplitudes
+            .map_axis(Axis(1), |amplitudes| quantile(amplitudes.iter().copied(), 0.7))
             .insert_axis(Axis(1));
-        let shares = &self.swings / &usual;
+        let shares = &self.amplitudes / &usual;
         let best = shares.map_axis(Axis(0), |shares| quantile(shares.iter().copied(), 0.95));
         let is_noise = Array2::from_shape_fn(shares.dim(), |(block, gauge)| {
             let (share, values) =
                 (shares[[block, gauge]], readings.slice(s![blocks[block].0.clone(), gauge]));
             let steps = values.windows(2).into_iter().map(|pair| (pair[1] - pair[0]).abs());
             share < 0.1 * DEAD
-                || (share < DEAD && median(steps) > 0.7 * self.swings[[block, gauge]])
+                || (share < DEAD && median(steps) > 0.7 * self.amplitudes[[block, gauge]])
         });
         // Some blocks of noise pass for a signal by chance.
         let is_mostly_noise = is_noise.map_axis(Axis(0), |blocks| {
@@ -121,7 +121,7 @@ impl Blocks {
                 || is_noise[[block, gauge]]
                 || (share < DEAD && is_mostly_noise[gauge])
             {
-                for table in [&mut self.means, &mut self.swings, &mut self.spreads] {
+                for table in [&mut self.means, &mut self.amplitudes, &mut self.spreads] {
                     table[[block, gauge]] = f64::NAN;
                 }
             }
@@ -147,10 +147,10 @@ impl Blocks {
     /// Whether every working gauge's top rail is one that the waves themselves reach.
     fn lose_every_peak(&self, gauges: &[Gauge]) -> bool {
         let clips_waves = |(sensor, gauge): (usize, &Gauge)| {
-            let [mean, swing] = [&self.means, &self.swings]
+            let [mean, rms] = [&self.means, &self.amplitudes]
                 .map(|table| median(table.column(sensor).iter().copied()));
-            let is_near = gauge.rails[1].is_some_and(|rail| rail < mean + WAVES_RAIL.0 * swing);
-            (swing > 0.0).then_some(is_near && gauge.clipped * self.period > WAVES_RAIL.1)
+            let is_near = gauge.rails[1].is_some_and(|rail| rail < mean + WAVES_RAIL.0 * rms);
+            (rms > 0.0).then_some(is_near && gauge.clipped * self.period > WAVES_RAIL.1)
         };
         let working = Vec::from_iter(gauges.iter().enumerate().filter_map(clips_waves));
         working.contains(&true) && !working.contains(&false)
@@ -217,7 +217,7 @@ impl Conditioning {
                 clipped: clipped as f64 / readings.nrows() as f64,
                 believable: glitches[sensor].bounds,
                 glitches: glitches[sensor].rows.len(),
-                swing: 0.0,
+                rms: 0.0,
                 died_at: None,
             }
         };
@@ -255,12 +255,12 @@ impl Conditioning {
         }
         let of = |part: fn(&Gauge) -> f64| ndarray::Array1::from_iter(self.gauges.iter().map(part));
         let gains = of(|gauge| gauge.gain);
-        let (means, swings) =
-            ((&blocks.means - of(|gauge| gauge.offset)) / &gains, &blocks.swings / gains.abs());
-        let (swing, level) = (median(swings.iter().copied()), mean(means.iter().copied()));
+        let (means, amplitudes) =
+            ((&blocks.means - of(|gauge| gauge.offset)) / &gains, &blocks.amplitudes / gains.abs());
+        let (rms, level) = (median(amplitudes.iter().copied()), mean(means.iter().copied()));
         let (offsets, left) = Blocks::differences(&means);
         if known.offsets.is_empty()
-            && needs(blocks.exceeds(offsets.iter().map(|offset| offset / swing), OFFSET_LEEWAY))
+            && needs(blocks.exceeds(offsets.iter().map(|offset| offset / rms), OFFSET_LEEWAY))
         {
             self.gauges
                 .iter_mut()
@@ -273,36 +273,36 @@ impl Conditioning {
         // Drift carries over from one block to the next, and a block's own scatter does not.
         let carried = &left.slice(s![1.., ..]) * &left.slice(s![..-1, ..]);
         let wander = carried
-            .map_axis(Axis(0), |products| mean(products.iter().copied()).max(0.0).sqrt() / swing);
+            .map_axis(Axis(0), |products| mean(products.iter().copied()).max(0.0).sqrt() / rms);
         let usual = means.map_axis(Axis(0), |column| mean(column.iter().copied()));
         let shared = (&means - &usual).map_axis(Axis(1), |row| mean(row.iter().copied()).powi(2));
         let shared = mean(shared.iter().copied()).sqrt();
-        self.level = needs(blocks.exceeds(wander, DRIFT_LEEWAY) || shared > SHARED_DRIFT * swing)
+        self.level = needs(blocks.exceeds(wander, DRIFT_LEEWAY) || shared > SHARED_DRIFT * rms)
             .then_some(level);
         self.period = (known.trust != Trust::Trusted).then_some(blocks.period);
-        for (gauge, swings) in self.gauges.iter_mut().zip(swings.columns()) {
-            gauge.swing = median(swings.iter().copied()).max(0.0);
+        for (gauge, amplitudes) in self.gauges.iter_mut().zip(amplitudes.columns()) {
+            gauge.rms = median(amplitudes.iter().copied()).max(0.0);
         }
     }
 
-    /// Mends a whole log, and notes the gauges that die in it. Clipped readings are NaN, and are
+    /// Corrects a whole log, and notes the gauges that die in it. Clipped readings are NaN, and are
     /// returned apart.
     pub(crate) fn apply(&mut self, readings: ArrayView2<f64>) -> [Array2<f64>; 2] {
         let (mut conditioner, mut tables) =
             (Conditioner::new(self), [(); 2].map(|()| Vec::with_capacity(readings.len())));
         let (mut last_heard, mut last_firing, mut row) = (vec![0; self.gauges.len()], 0, 0);
-        let mut keep = |mended: Mended| {
+        let mut keep = |corrected: Corrected| {
             row += 1;
-            if mended.liveliness.is_none_or(|liveliness| liveliness > 0.7) {
+            if corrected.relative_rms.is_none_or(|relative_rms| relative_rms > 0.7) {
                 last_firing = row;
                 last_heard
                     .iter_mut()
-                    .zip(&mended.readings)
+                    .zip(&corrected.readings)
                     .filter(|(_, value)| !value.is_nan())
                     .for_each(|(last, _)| *last = row);
             }
-            tables[0].extend(mended.readings);
-            tables[1].extend(mended.clipped);
+            tables[0].extend(corrected.readings);
+            tables[1].extend(corrected.clipped);
         };
         readings
             .rows()

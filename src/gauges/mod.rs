@@ -1,52 +1,47 @@
-//! Mending a real gauge's faults, so that they do not become structure on the ring.
+//! Correcting a real gauge's faults, so that they do not become structure on the ring.
 //!
-//! Waves that go round give every point of the wall the same mean and the same swing. So gauges that
+//! Waves that go round give every point of the wall the same mean and the same RMS. So gauges that
 //! differ in either by more than the log's length explains are at fault, and are evened out.
 
 mod conditioner;
 mod estimate;
 
-pub(crate) use conditioner::{Conditioner, Mended};
+pub(crate) use conditioner::{Conditioner, Corrected};
 
-use crate::error::{Error, Result, ensure, invalid};
+use crate::error::{Result, ensure};
 use crate::ring::Sensors;
 
-/// Whether gauges are evened out.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub enum Trust {
-    /// Where they differ by more than the log explains.
-    #[default]
-    Auto,
-    /// Never: differences between them are the engine's own, and none clips or has glitches.
-    Trusted,
-    /// Always, wherever waves pass them.
-    Suspect,
-}
-
-impl std::str::FromStr for Trust {
-    type Err = Error;
-
-    fn from_str(text: &str) -> Result<Self> {
-        match text.trim().to_lowercase().as_str() {
-            "auto" => Ok(Self::Auto),
-            "trusted" => Ok(Self::Trusted),
-            "suspect" => Ok(Self::Suspect),
-            _ => Err(invalid!("{text:?} is not auto, trusted or suspect")),
-        }
+crate::words::words! {
+    /// Whether gauges are evened out.
+    #[derive(Default)]
+    pub enum Trust: "trust" {
+        /// Where they differ by more than the log explains.
+        #[default]
+        Auto = "auto",
+        /// Never: differences between them are the engine's own, and none clips or has glitches.
+        Trusted = "trusted",
+        /// Always, wherever waves pass them.
+        Suspect = "suspect",
     }
 }
 
 /// What the user knows: reading(t) = gain · true(t − delay) + offset. Each list is empty, or has a
 /// value for each gauge. What is given is not estimated.
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, clap::Args, serde::Deserialize)]
+#[serde(default, deny_unknown_fields)]
+#[command(next_help_heading = "Gauges, which read gain × true(t − delay) + offset")]
 pub struct Calibration {
-    /// Readings per true unit.
+    /// Each gauge's gain, in readings per true unit.
+    #[arg(long = "gain", value_name = "G,…", value_delimiter = ',', allow_hyphen_values = true)]
     pub gains: Vec<f64>,
-    /// In the readings' units.
+    /// Each gauge's offset, in the readings' units.
+    #[arg(long = "offset", value_name = "O,…", value_delimiter = ',', allow_hyphen_values = true)]
     pub offsets: Vec<f64>,
-    /// In the log's time, or in rows where it has none.
+    /// Each gauge's delay, in seconds, or in rows where the log has no time.
+    #[arg(long = "delay", value_name = "D,…", value_delimiter = ',', allow_hyphen_values = true)]
     pub delays: Vec<f64>,
     /// Whether the rest is estimated.
+    #[arg(skip)]
     pub trust: Trust,
 }
 
@@ -101,8 +96,9 @@ pub struct Gauge {
     pub believable: Option<[f64; 2]>,
     /// The glitches in the training log.
     pub glitches: usize,
-    /// Its usual swing once it is mended, as a standard deviation; 0 if it never worked.
-    pub swing: f64,
+    /// Its usual RMS once it is corrected, as a standard deviation; 0 if it never worked.
+    #[serde(rename = "swing")]
+    pub rms: f64,
     /// The row of the training log from which it gave nothing more, if there is one.
     pub died_at: Option<usize>,
 }

@@ -4,12 +4,15 @@ use std::path::Path;
 
 use ndarray::Array2;
 
-use super::{Fallible, Output, h5};
+use super::{Fallible, Format, Output, h5};
 use crate::analysis::{Analysis, Mode, Spectra};
 use crate::error::{Error, Result};
 
 /// Saves an analysis.
 pub fn write_analysis(output: &Output, analysis: &Analysis) -> Result<()> {
+    if output.format().ok() != Some(Format::Hdf5) {
+        return Err(output.error("an analysis is saved only as .h5"));
+    }
     output.write_with(|path| {
         let (mut file, spectra, modes) =
             (h5::Writer::create(path, "analysis")?, &analysis.spectra, &analysis.modes);

@@ -23,6 +23,7 @@ pub(super) struct Contents<'a> {
     pub times: Option<&'a [f64]>,
     /// The rows' numbers, which stand in for times.
     pub rows: Option<&'a [i64]>,
+    pub quantity: Option<&'a str>,
     pub units: Option<&'a str>,
     pub frame: Option<ReferenceFrame>,
 }
@@ -118,7 +119,8 @@ impl<'a> Contents<'a> {
             across: "angle",
             precision: Precision::F64,
             rows: None,
-            times: field.times.as_deref(),
+            times: field.times(),
+            quantity: field.quantity.as_deref(),
             units: field.units.as_deref(),
             frame: field.frame,
         }
@@ -132,10 +134,17 @@ impl<'a> Contents<'a> {
             across: "sensor",
             precision: Precision::F64,
             rows: None,
-            times: sensors.times.as_deref(),
+            times: sensors.times(),
+            quantity: sensors.quantity.as_deref(),
             units: sensors.units.as_deref(),
             frame: sensors.frame,
         }
+    }
+
+    /// Records the quantity and the units by the CF conventions' names, which xarray shows.
+    pub(super) fn label(&self, dataset: &hdf5::Dataset) -> Fallible {
+        self.quantity.map_or(Ok(()), |quantity| h5::label(dataset, "long_name", quantity))?;
+        self.units.map_or(Ok(()), |units| h5::label(dataset, "units", units))
     }
 
     fn create_hdf5(
@@ -162,8 +171,7 @@ impl<'a> Contents<'a> {
         describe(&mut writer)?;
         let datasets = self.names.iter().map(|name| {
             let dataset = writer.floats(name, &["time", self.across], self.precision)?;
-            self.units.map_or(Ok(()), |units| h5::label(&dataset, "units", units))?;
-            Ok(dataset)
+            self.label(&dataset).map(|()| dataset)
         });
         Ok(Body::Hdf5(datasets.collect::<Fallible<_>>()?, writer))
     }
@@ -198,19 +206,23 @@ pub fn write_sensors(output: &Output, sensors: &Sensors) -> Result<()> {
 }
 
 /// Writes a run's saved fields with its parameters. Temperature is the main array.
-pub fn write_run(output: &Output, run: &Run, device: &str, precision: Precision) -> Result<()> {
+pub fn write_run(output: &Output, run: &Run) -> Result<()> {
     let mut fields: Vec<_> = run.fields.iter().collect();
     ensure!(!fields.is_empty(), "the run saved no fields");
     fields.sort_by_key(|(quantity, _)| *quantity != Quantity::Temperature);
     let names: Vec<_> = fields.iter().map(|(quantity, _)| quantity.name()).collect();
-    let contents =
-        Contents { across: "x", precision, ..Contents::of_field("run", &names, &fields[0].1) };
+    let contents = Contents {
+        across: "x",
+        precision: run.precision,
+        quantity: None,
+        ..Contents::of_field("run", &names, &fields[0].1)
+    };
     let writer = GridWriter::create(output, &contents, |file| {
-        file.provenance(&run.params, run.correction.as_ref(), &[], device, precision)?;
+        file.provenance(&run.params, run.correction.as_ref(), &[], &run.device, run.precision)?;
         super::RunRecord::of(run).annotate(file)?;
         file.ring(&run.params)?;
         for (part, name) in super::TRACKED.into_iter().enumerate() {
-            if let Some(tracked) = &run.tracked {
+            if let Some(tracked) = &run.saved_tracked {
                 file.variable::<f64>(name, &["x"])?
                     .write(&Vec::from_iter(tracked.iter().map(|cell| cell[part])))?;
             }

@@ -18,10 +18,12 @@ pub(super) const ROW_UNITS: &str = "rows";
 /// Opens a file, unless a later release wrote it.
 pub(super) fn open(path: &Path) -> Fallible<File> {
     let file = File::open(path)?;
-    check_version(
-        file.attr("cheap2rich_format").and_then(|version| version.read_scalar()).unwrap_or(0),
-    )?;
-    Ok(file)
+    check_version(version(&file)).map(|()| file)
+}
+
+/// 0 for another program's file.
+pub(super) fn version(file: &File) -> u64 {
+    file.attr("cheap2rich_format").and_then(|version| version.read_scalar()).unwrap_or(0)
 }
 
 pub(super) fn text(place: &Location, name: &str) -> Option<String> {
@@ -85,7 +87,7 @@ impl Writer {
         if let Some(correction) = correction {
             self.note("correction", &serde_json::to_string(correction)?)?;
         }
-        self.note("precision", if precision == Precision::F64 { "f64" } else { "f32" })?;
+        self.note("precision", precision.name())?;
         params
             .values()
             .filter(|(name, _)| !varied.contains(name))

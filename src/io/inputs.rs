@@ -4,11 +4,11 @@ use std::path::Path;
 
 use super::{Fallible, MAX_VALUES, RunRecord, Source, TRACKED, h5};
 use crate::error::{Error, Result, invalid};
-use crate::koch::{Axis, Case, Params, States};
+use crate::koch::{Axis, Case, Overrides, Params, State, States};
 
-/// `params`, changed as a TOML file of `name = value` lines says.
-pub fn read_params(path: &Path, mut params: Params) -> Result<Params> {
-    let read = || -> Fallible<Params> {
+/// The parameters in a TOML file of `name = value` lines.
+pub fn read_params(path: &Path) -> Result<Overrides> {
+    let read = || -> Fallible<Overrides> {
         let bytes = std::fs::read(path)?;
         let (text, ..) = encoding_rs::UTF_8.decode(&bytes);
         let table: toml::Table = text.parse().map_err(|error: toml::de::Error| {
@@ -19,16 +19,14 @@ pub fn read_params(path: &Path, mut params: Params) -> Result<Params> {
                 .count();
             format!("line {line} is not TOML of the form name = number: {}", error.message())
         })?;
-        for (name, value) in table {
-            match value {
-                toml::Value::Float(number) => params.set(&name, number)?,
-                toml::Value::Integer(number) => params.set(&name, number as f64)?,
-                other => {
-                    return Err(format!("{name} needs a number, not a {}", other.type_str()).into());
-                }
-            }
-        }
-        Ok(params)
+        let entry = |(name, value): (String, toml::Value)| {
+            let number = value.as_float().or(value.as_integer().map(|whole| whole as f64));
+            let number =
+                number.ok_or(format!("{name} needs a number, not a {}", value.type_str()))?;
+            Params::default().set(&name, number)?;
+            Ok((Params::canonical_name(&name)?.to_owned(), number))
+        };
+        table.into_iter().map(entry).collect()
     };
     read().map_err(|cause| Error::file(path, cause))
 }
@@ -57,15 +55,32 @@ pub fn read_cases(path: &Path) -> Result<Vec<Axis>> {
         .map_err(|cause| Error::file(path, cause))
 }
 
-/// The case that continues a saved run from its last row: its engine, already running.
+/// A table with a row for each cell, and the columns `density`, `velocity`, `pressure` and `progress`.
+pub fn read_state(path: &Path) -> Result<State> {
+    let table = Source::new(path).read_as_stored()?;
+    let [density, velocity, pressure, progress] = State::QUANTITIES.map(|quantity| {
+        let column = table.find(quantity.name()).map_err(|cause| Error::file(path, cause))?;
+        Ok::<_, Error>(table.field.values.column(column).to_vec())
+    });
+    Ok(State {
+        density: density?,
+        velocity: velocity?,
+        pressure: pressure?,
+        progress: progress?,
+        tracked: None,
+    })
+}
+
+/// The case that continues a saved run from its last row, on a clock that starts there.
 pub fn read_start(path: &Path) -> Result<Case> {
     let read = || -> Fallible<Case> {
         let (file, params) = open_run(path, "it is not an .h5 file from `simulate`")?;
         let last = file.dataset("time")?.size().saturating_sub(1);
         let tracked =
             TRACKED.map(|name| file.dataset(name).and_then(|values| values.read_raw::<f64>()).ok());
+        let States { times, mut cells } = states_at(&file, &params, last..last + 1)?;
         Ok(Case {
-            start: states_at(&file, &params, last..last + 1)?.cells.pop(),
+            start: cells.pop(),
             correction: h5::text(&file, "correction")
                 .map(|json| serde_json::from_str(&json))
                 .transpose()?,
@@ -73,7 +88,7 @@ pub fn read_start(path: &Path) -> Result<Case> {
                 [Some(du), Some(hf)] => Some(du.into_iter().zip(hf).map(Into::into).collect()),
                 _ => None,
             },
-            ..params.running().into()
+            ..params.after(times[0]).into()
         })
     };
     read().map_err(|cause| Error::file(path, cause))
@@ -104,12 +119,14 @@ fn open_run(path: &Path, otherwise: &str) -> Fallible<(hdf5::File, Params)> {
     path.metadata()?;
     let has_states = |file: &hdf5::File| {
         file.link_exists("time")
-            && States::PRIMITIVES.iter().all(|quantity| {
+            && State::QUANTITIES.iter().all(|quantity| {
                 file.dataset(quantity.name()).is_ok_and(|values| values.ndim() == 2)
             })
     };
     drop(hdf5::File::open(path).ok().filter(has_states).ok_or(otherwise)?);
-    let (file, mut params) = (h5::open(path)?, Params::default());
+    let file = h5::open(path)?;
+    // Format 1 had only the paper's limiter and measures, and did not record them.
+    let mut params = if h5::version(&file) == 1 { Params::paper() } else { Params::default() };
     for (name, _) in
         Params::GLOSSARY.iter().filter(|(name, _)| !["save_from", "save_until"].contains(name))
     {
@@ -125,7 +142,7 @@ fn states_at(file: &hdf5::File, params: &Params, rows: std::ops::Range<usize>) -
     if rows.len().saturating_mul(4 * params.cells) > MAX_VALUES {
         return Err(format!("it has more than the limit of {MAX_VALUES} values").into());
     }
-    let [density, velocity, pressure, progress] = States::PRIMITIVES.map(|quantity| {
+    let [density, velocity, pressure, progress] = State::QUANTITIES.map(|quantity| {
         file.dataset(quantity.name())?.read_slice_2d((rows.clone(), ..params.cells))
     });
     let (parts, times) =

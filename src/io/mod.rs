@@ -24,7 +24,7 @@ mod variables;
 pub use analysis::{read_analysis, write_analysis};
 pub use equations::{discoveries_as_json, read_discoveries, read_equations, write_discoveries};
 pub use grid::{write_field, write_run, write_sensors};
-pub use inputs::{read_cases, read_params, read_record, read_start, read_states};
+pub use inputs::{read_cases, read_params, read_record, read_start, read_state, read_states};
 pub use output::{Format, Output};
 pub use record::RunRecord;
 pub use snapshots::{list_snapshots, read_cloud, write_grids};
@@ -33,16 +33,19 @@ pub use sweep::{Identity, Row, SweepFile, SweepWriter};
 #[cfg(feature = "learn")]
 pub use {
     model::{read_model, write_model},
-    reconstruction::{ReconstructionFile, ReconstructionWriter},
+    reconstruction::{ReconstructionFile, write_reconstruction},
 };
 
 #[cfg(feature = "learn")]
-pub(crate) use model::{read_weights, write_weights};
+pub(crate) use {
+    model::{read_weights, write_weights},
+    reconstruction::ReconstructionWriter,
+};
 
 /// The version of the files that this release writes.
-const FORMAT_VERSION: u32 = 1;
+const FORMAT_VERSION: u32 = 2;
 /// The most values that a reader loads from one array: 8 GiB of them.
-const MAX_VALUES: usize = 1 << 30;
+pub(crate) const MAX_VALUES: usize = 1 << 30;
 
 /// What goes wrong inside a reader or a writer, before the file's name is put to it.
 type Fallible<T = ()> = Result<T, Box<dyn std::error::Error>>;

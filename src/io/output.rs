@@ -81,18 +81,17 @@ impl Output {
         &self.path
     }
 
+    /// In lower case.
+    pub(crate) fn extension(&self) -> String {
+        self.path.extension().unwrap_or_default().to_string_lossy().to_lowercase()
+    }
+
     /// The format that the extension names.
     pub fn format(&self) -> Result<Format> {
-        match self
-            .path
-            .extension()
-            .and_then(|extension| extension.to_str())
-            .map(str::to_lowercase)
-            .as_deref()
-        {
-            Some("h5" | "hdf5" | "hdf") => Ok(Format::Hdf5),
-            Some("npy") => Ok(Format::Npy),
-            Some("csv") => Ok(Format::Csv),
+        match self.extension().as_str() {
+            "h5" | "hdf5" | "hdf" => Ok(Format::Hdf5),
+            "npy" => Ok(Format::Npy),
+            "csv" => Ok(Format::Csv),
             _ => Err(self.error("the extension chooses the format, and must be .h5, .npy or .csv")),
         }
     }

@@ -2,15 +2,25 @@
 
 use std::ops::Range;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use super::grid::{Contents, GridWriter};
+use super::model::schema::{Convert, Description};
 use super::{Fallible, Output, Source, h5};
 use crate::error::{Error, Result};
-use crate::learn::{Description, Model, Reconstruction, Request, Training};
+use crate::learn::{Origin, Reconstruction, Training};
 use crate::ring::{Field, Sensors};
 
-/// Writes a reconstruction block by block. An HDF5 file also gets the readings that it used.
-pub struct ReconstructionWriter {
+/// Saves a reconstruction. An HDF5 file also gets its parts, and the readings that it used.
+pub fn write_reconstruction(output: &Output, rebuilt: &Reconstruction) -> Result<()> {
+    let mut writer =
+        ReconstructionWriter::create(output, rebuilt, &rebuilt.rows, rebuilt.sensors.times())?;
+    writer.append(rebuilt)?;
+    writer.finish()
+}
+
+/// Writes one block by block.
+pub(crate) struct ReconstructionWriter {
     /// The datasets `sensors` and `unfamiliar`, and the rows written to them.
     extras: Option<([hdf5::Dataset; 2], usize)>,
     grid: GridWriter,
@@ -18,42 +28,37 @@ pub struct ReconstructionWriter {
 }
 
 impl ReconstructionWriter {
-    /// Starts the file for what `model` makes of `sensors`.
+    /// Starts a file for these rows of a log, of which `first` is the first block.
     pub fn create(
         output: &Output,
-        model: &Model,
-        sensors: &Sensors,
-        request: &Request,
-        device: &str,
+        first: &Reconstruction,
+        rows: &[usize],
+        times: Option<&[f64]>,
     ) -> Result<Self> {
-        model.check(sensors, request)?;
-        let rows: Vec<_> = request.chosen(sensors.rows()).map(|row| row as i64).collect();
-        let times = sensors
-            .times
-            .as_ref()
-            .map(|times| Vec::from_iter(rows.iter().map(|&row| times[row as usize])));
-        let names = &["field", "lf", "hf", "std", "kriging"][..if model.is_twin() { 5 } else { 3 }];
+        let (origin, rows) = (&first.origin, Vec::from_iter(rows.iter().map(|&row| row as i64)));
+        let names = Vec::from_iter(parts(first).map(|(name, _)| name));
         let contents = Contents {
-            shape: [rows.len(), model.cells()],
+            shape: [rows.len(), first.field.cells()],
             across: "angle",
-            times: times.as_deref(),
+            times,
             rows: Some(&rows),
-            ..Contents::of_sensors("reconstruction", names, sensors)
+            ..Contents::of_sensors("reconstruction", &names, &first.sensors)
         };
         let mut extras = None;
         let grid = GridWriter::create(output, &contents, |file| {
-            file.note("device", device)?;
-            file.note("recipe", model.recipe())?;
-            file.number("seed", model.seed())?;
-            file.number("look_ahead", request.look_ahead as u64)?;
-            file.number("log_rows", sensors.rows() as u64)?;
-            file.note("model", &serde_json::to_string(&model.description)?)?;
-            file.sensors(sensors.angles().degrees())?;
+            let description: Description = origin.description.clone().convert();
+            file.note("device", &origin.device)?;
+            file.note("recipe", first.training().recipe())?;
+            file.number("seed", origin.description.seed)?;
+            file.number("look_ahead", origin.look_ahead as u64)?;
+            file.number("log_rows", origin.log_rows as u64)?;
+            file.note("model", &serde_json::to_string(&description)?)?;
+            file.sensors(first.sensors.angles().degrees())?;
             file.variable::<i64>("row", &["time"])?.write(&rows)?;
             let readings = file.variable::<f64>("sensors", &["time", "sensor"])?;
-            sensors.units.as_ref().map_or(Ok(()), |units| h5::label(&readings, "units", units))?;
+            contents.label(&readings)?;
             extras = Some(([readings, file.variable::<u8>("unfamiliar", &["time"])?], 0));
-            file.angles("angle", &Field::new(ndarray::Array2::zeros((0, model.cells()))).angles())
+            file.angles("angle", &first.field.angles())
         })?;
         Ok(Self { extras, grid, output: output.clone() })
     }
@@ -72,11 +77,7 @@ impl ReconstructionWriter {
                 .and_then(|()| unfamiliar.write_slice(&flags, rows))
                 .map_err(|cause| self.output.error(cause))?;
         }
-        let parts = [&block.field, &block.lf, &block.hf]
-            .into_iter()
-            .chain(&block.std)
-            .chain(&block.kriging);
-        self.grid.append(&Vec::from_iter(parts.map(|part| part.values.view())))
+        self.grid.append(&Vec::from_iter(parts(block).map(|(_, part)| part.values.view())))
     }
 
     /// Puts the file in place. Without this, nothing is left behind.
@@ -86,11 +87,16 @@ impl ReconstructionWriter {
     }
 }
 
-/// An HDF5 file from [`ReconstructionWriter`].
+fn parts(rebuilt: &Reconstruction) -> impl Iterator<Item = (&'static str, &Field)> {
+    let names = ["field", "lf", "hf", "std", "kriging"].into_iter();
+    names.filter_map(|name| Some((name, rebuilt.part(name)?)))
+}
+
+/// An HDF5 file from [`write_reconstruction`].
 pub struct ReconstructionFile {
     path: PathBuf,
     file: hdf5::File,
-    description: Description,
+    origin: Arc<Origin>,
     sensors: Sensors,
 }
 
@@ -100,10 +106,14 @@ impl ReconstructionFile {
         let sensors = Source::new(path).dataset("sensors").read_sensors(None)?;
         let open = || -> Fallible<Self> {
             let file = h5::open(path)?;
-            let description = serde_json::from_str(
-                &h5::text(&file, "model").ok_or("it is not from `reconstruct`")?,
-            )?;
-            Ok(Self { path: path.to_owned(), file, description, sensors })
+            let text = h5::text(&file, "model").ok_or("it is not from `reconstruct`")?;
+            let origin = Arc::new(Origin {
+                description: serde_json::from_str::<Description>(&text)?.convert(),
+                device: h5::text(&file, "device").unwrap_or_default(),
+                look_ahead: file.attr("look_ahead")?.read_scalar()?,
+                log_rows: file.attr("log_rows")?.read_scalar()?,
+            });
+            Ok(Self { path: path.to_owned(), file, origin, sensors })
         };
         open().map_err(|cause| Error::file(path, cause))
     }
@@ -115,7 +125,7 @@ impl ReconstructionFile {
 
     /// What its model's training found.
     pub fn training(&self) -> Training<'_> {
-        self.description.training()
+        self.origin.description.training()
     }
 
     /// Reads some rows.
@@ -144,7 +154,9 @@ impl ReconstructionFile {
                     .iter()
                     .map(|&flag| flag > 0)
                     .collect(),
+                rows: self.file.dataset("row")?.read_slice_1d(rows.clone())?.to_vec(),
                 sensors: axes.clone(),
+                origin: self.origin.clone(),
             })
         };
         read().map_err(|cause| Error::file(&self.path, cause))

@@ -46,15 +46,39 @@ record! {
     cj_share: f64 as Measure,
     /// See [`Summary::modulation`].
     modulation: f64 as Measure,
-    /// Over the last sixth of the run.
+    /// Over the run's last window.
     mean_temperature: f64 as Measure,
-    /// Over the last sixth of the run.
+    /// Over the run's last window.
     peak_temperature: f64 as Measure,
-    /// Over the last sixth of the run.
+    /// Over the run's last window.
     mean_pressure: f64 as Measure,
-    /// Over the last sixth of the run.
+    /// Over the run's last window.
     peak_pressure: f64 as Measure,
+    /// See [`Combustion`](crate::koch::Combustion); or `failed`. From here on, a file of format 1 has
+    /// `unknown` and zeros.
+    combustion: String as Word,
+    /// The cells that it ran on.
+    cells_used: i64 as Count,
+    /// The time at which it ended.
+    time_reached: f64 as Measure,
+    /// See [`Summary::pulse_frequency`].
+    pulse_frequency: f64 as Measure,
+    /// The number of waves that go toward larger angles.
+    positive_count: i64 as Count,
+    /// Their speed.
+    positive_speed: f64 as Measure,
+    /// Their first harmonic's amplitude in temperature.
+    positive_amplitude: f64 as Measure,
+    /// The number of waves that go the other way.
+    negative_count: i64 as Count,
+    /// Their speed's magnitude.
+    negative_speed: f64 as Measure,
+    /// Their first harmonic's amplitude in temperature.
+    negative_amplitude: f64 as Measure,
 }
+
+/// The columns of format 1, which every file has.
+pub(super) const FIRST_COLUMNS: usize = 13;
 
 impl RunRecord {
     /// A run's row.
@@ -77,12 +101,40 @@ impl RunRecord {
             peak_temperature: measure(|summary| summary.peak_temperature),
             mean_pressure: measure(|summary| summary.mean_pressure),
             peak_pressure: measure(|summary| summary.peak_pressure),
+            combustion: run
+                .summary
+                .map_or("failed", |summary| summary.combustion.name())
+                .to_owned(),
+            cells_used: run.params.cells as i64,
+            time_reached: run.time,
+            pulse_frequency: measure(|summary| summary.pulse_frequency),
+            positive_count: count(|summary| summary.families[0].count as i64),
+            positive_speed: measure(|summary| summary.families[0].speed),
+            positive_amplitude: measure(|summary| summary.families[0].amplitude),
+            negative_count: count(|summary| summary.families[1].count as i64),
+            negative_speed: measure(|summary| summary.families[1].speed),
+            negative_amplitude: measure(|summary| summary.families[1].amplitude),
         }
     }
 
+    /// Its regime, or where there are no waves, how it burns.
+    pub fn label(&self) -> &str {
+        if self.regime == "no_waves" && self.combustion != "unknown" {
+            &self.combustion
+        } else {
+            &self.regime
+        }
+    }
+
+    /// A record to read a file's columns into.
+    pub(super) fn unknown() -> Self {
+        Self { combustion: "unknown".to_owned(), ..Self::default() }
+    }
+
     pub(super) fn from_attributes(file: &hdf5::File) -> Fallible<Self> {
-        let mut record = Self::default();
-        for (name, cell) in record.cells() {
+        let mut record = Self::unknown();
+        let count = if file.attr("combustion").is_ok() { usize::MAX } else { FIRST_COLUMNS };
+        for (name, cell) in record.cells().into_iter().take(count) {
             match cell {
                 Cell::Word(word) => *word = h5::text(file, name).unwrap_or_default(),
                 Cell::Count(count) => *count = file.attr(name)?.read_scalar()?,

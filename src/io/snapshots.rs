@@ -2,13 +2,11 @@
 
 use std::path::{Path, PathBuf};
 
-use ndarray::Array3;
-
 use super::formats::{self, Archive};
 use super::table::{Table, without_unit};
 use super::variables::{listing, matches};
 use super::{Fallible, Output, Source, h5};
-use crate::cloud::Cloud;
+use crate::cloud::{Cloud, Grids};
 use crate::error::{Error, Result};
 
 /// How programs name the coordinates, with `*` for x, y or z and `#` for 0, 1 or 2.
@@ -90,7 +88,7 @@ fn find_three(given: &[String], find: impl Fn(&str) -> Fallible<usize>) -> Falli
         Some([x?, y?, z?])
     };
     let found = COORDINATES.into_iter().filter(|_| given.is_empty()).find_map(spelt);
-    Ok(found.ok_or("its coordinates were not found; name them with --coordinates X,Y,Z")?)
+    Ok(found.ok_or("its coordinates were not found; name them with `coordinates` X,Y,Z")?)
 }
 
 fn from_table(table: &Table, variable: &str, coordinates: &[String]) -> Fallible<Cloud> {
@@ -174,13 +172,8 @@ fn from_archive(
 }
 
 /// Writes each snapshot's `[height, angle, radius]` grid, as the dataset `grid`.
-pub fn write_grids(
-    output: &Output,
-    grids: &[Array3<f64>],
-    times: &[f64],
-    heights: &[f64],
-    radii: &[f64],
-) -> Result<()> {
+pub fn write_grids(output: &Output, grids: &Grids) -> Result<()> {
+    let Grids { values: grids, times, heights, radii } = grids;
     output.write_with(|path| {
         let mut file = h5::Writer::create(path, "grid")?;
         let cells = grids.first().map_or(0, |grid| grid.dim().1);

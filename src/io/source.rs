@@ -6,21 +6,28 @@ use std::str::FromStr;
 
 use super::table::Table;
 use super::{Fallible, formats, h5, variables};
-use crate::error::{Error, Result, ensure};
-use crate::ring::{Angles, FIELD_COLUMNS, Field, Sensors, check_even};
+use crate::error::{Error, Result, invalid, require};
+use crate::ring::{Angles, FIELD_COLUMNS, Field, SOLVER_UNITS, Sensors};
 
 /// What a file may not say about its table. Our own HDF5 files need none of it.
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, clap::Args, serde::Deserialize)]
+#[serde(default, deny_unknown_fields)]
+#[command(next_help_heading = "Reading")]
 pub struct Layout {
-    /// Whether time runs along its columns.
+    /// The file has time along its columns.
+    #[arg(long)]
     pub transpose: bool,
-    /// The columns to read, in order, by name or by number from 0. Empty, all that hold readings.
+    /// The columns to read, in order, by name or by number from 0. By default, all with readings.
+    #[arg(long, value_name = "NAME,…", value_delimiter = ',')]
     pub columns: Vec<String>,
-    /// The column or the vector that holds the time.
+    /// The column or variable that holds the time. By default it is found by its name.
+    #[arg(long, visible_alias = "time-column", value_name = "NAME")]
     pub time: Option<String>,
-    /// Rows per second, in place of any times that the file has.
+    /// Rows per second, in place of any times in the file.
+    #[arg(long, value_name = "HZ", allow_negative_numbers = true)]
     pub rate: Option<f64>,
-    /// Whether to interpolate unevenly spaced rows to even ones.
+    /// Interpolate unevenly spaced rows to even ones.
+    #[arg(long)]
     pub resample: bool,
 }
 
@@ -28,11 +35,11 @@ impl Layout {
     /// Gives a field this layout's rate, and resamples it if that is asked for.
     pub fn retime(&self, mut field: Field) -> Result<Field> {
         if let Some(rate) = self.rate {
-            ensure!(
-                rate.is_normal() && rate > 0.0,
-                "the rate must be a positive number of rows a second, not {rate}"
-            );
-            field.times = Some((0..field.rows()).map(|row| row as f64 / rate).collect());
+            let cause = format!("must be a positive number of rows a second, not {rate}");
+            require(rate.is_normal() && rate > 0.0, "rate", cause)?;
+            field.units.take_if(|units| units == SOLVER_UNITS);
+            let times = (0..field.rows()).map(|row| row as f64 / rate).collect();
+            field = field.with_times(times)?;
         }
         if self.resample { field.evenly_sampled() } else { Ok(field) }
     }
@@ -91,13 +98,6 @@ impl Source {
         h5::text(&*hdf5::File::open(&self.path).ok()?, name)
     }
 
-    /// Whether it is the temperature of a run, and so in the solver's units.
-    pub fn is_solver_temperature(&self) -> bool {
-        self.kind().as_deref() == Some("run")
-            && self.layout.rate.is_none()
-            && self.name.as_deref().is_none_or(|name| name == "temperature")
-    }
-
     /// Another dataset of the reconstruction that this source is part of, if it is and has one.
     pub fn companion(&self, name: &str) -> Option<Self> {
         let is_there = || hdf5::File::open(&self.path).is_ok_and(|file| file.link_exists(name));
@@ -105,24 +105,12 @@ impl Source {
             .then(|| self.clone().dataset(name))
     }
 
-    /// If this is a reconstruction of some rows of a log, and `field` has a row for each of that log's,
-    /// those same rows of the field. Otherwise the field as it is.
-    pub fn matching_rows(&self, field: Field) -> Field {
-        let rows = || {
-            let file = hdf5::File::open(&self.path).ok()?;
-            let is_of_log =
-                file.attr("log_rows").ok()?.read_scalar::<usize>().ok()? == field.rows();
-            file.dataset("row").ok()?.read_raw::<usize>().ok().filter(|rows| {
-                is_of_log && rows.len() < field.rows() && rows.iter().all(|&row| row < field.rows())
-            })
-        };
-        let Some(rows) = rows() else { return field };
-        let times = field.times.as_ref().map(|times| rows.iter().map(|&row| times[row]).collect());
-        Field {
-            times,
-            rotation: None,
-            ..field.with_values(field.values.select(ndarray::Axis(0), &rows))
-        }
+    /// If this is a reconstruction, the rows of its log, and those of them that it holds.
+    pub(crate) fn log_rows(&self) -> Option<(usize, Vec<usize>)> {
+        let file = hdf5::File::open(&self.path).ok()?;
+        let count = file.attr("log_rows").ok()?.read_scalar().ok()?;
+        let rows: Vec<usize> = file.dataset("row").ok()?.read_raw().ok()?;
+        (rows.is_sorted() && rows.last() < Some(&count)).then_some((count, rows))
     }
 
     /// The file.
@@ -151,29 +139,23 @@ impl Source {
         let names = table.column_names().cloned();
         let hint = match &names {
             _ if table.has_guessed_time => {
-                "; its first column only rises, so it is taken for time unless --columns picks it"
+                "; its first column only rises, so it is taken for time unless `columns` picks it"
                     .to_owned()
             }
-            Some(names) => format!("; pick some with --columns from {}", names.join(", ")),
+            Some(names) => format!("; pick some with `columns` from {}", names.join(", ")),
             None => String::new(),
         };
-        let Table { field: Field { values, times, units, frame, .. }, angles: recorded, .. } =
-            table;
-        times.as_deref().map_or(Ok(()), check_even).map_err(|cause| self.error(cause))?;
+        let Field { values, times, quantity, units, frame, .. } = table.field;
+        let recorded = table.angles;
         let angles = match (angles, &recorded) {
-            (Some(given), _) => given.clone(),
-            (None, Some(recorded)) => {
-                Angles::new(recorded.clone()).map_err(|cause| self.error(cause))?
-            }
-            (None, None) if values.ncols() >= FIELD_COLUMNS => {
-                Angles::uniform(values.ncols()).map_err(|cause| self.error(cause))?
-            }
+            (Some(given), _) => Ok(given.clone()),
+            (None, Some(recorded)) => Angles::new(recorded.clone()),
+            (None, None) if values.ncols() >= FIELD_COLUMNS => Angles::uniform(values.ncols()),
             (None, None) => {
-                return Err(
-                    self.error("it does not record the sensors' angles; give them with --angles")
-                );
+                Err(invalid!("it does not record the sensors' angles; give them with `angles`"))
             }
         };
+        let angles = angles.map_err(|cause| self.error(cause))?;
         let mut sensors =
             Sensors::new(values, angles).map_err(|cause| self.error(format!("{cause}{hint}")))?;
         if recorded.is_some_and(|recorded| !same_angles(&recorded, sensors.angles().degrees())) {
@@ -186,8 +168,8 @@ impl Source {
         {
             sensors = sensors.slice_rows(1..sensors.rows());
         }
-        (sensors.times, sensors.units, sensors.frame, sensors.names) = (times, units, frame, names);
-        Ok(sensors)
+        let sensors = Sensors { times, quantity, units, frame, names, ..sensors };
+        sensors.check_axes().map_err(|cause| self.error(cause)).map(|()| sensors)
     }
 
     /// The table with all of its columns.
@@ -198,7 +180,7 @@ impl Source {
                     variables::read(&mut *archive, name.as_deref(), &self.layout)?
                 }
                 (None, Some(name)) => {
-                    return Err(format!("a text table has no arrays such as {name:?}; pick its columns with --columns").into());
+                    return Err(format!("a text table has no arrays such as {name:?}; pick its columns with `columns`").into());
                 }
                 (None, None) => {
                     let mut table =
@@ -217,7 +199,9 @@ impl Source {
 
     fn read(&self) -> Result<Table> {
         if self.kind().as_deref() == Some("grid") {
-            return Err(self.error("it is a whole grid from `prepare --grid`; the ring is in the file that --out named"));
+            return Err(self.error(
+                "it is a whole `grid` from `prepare`, and not the ring that was saved with it",
+            ));
         }
         let mut table = self.read_as_stored()?;
         let mut layout = self.layout.clone();
@@ -230,7 +214,12 @@ impl Source {
         if table.field.values.is_empty() {
             return Err(self.error("it holds no readings"));
         }
-        table.field = self.layout.retime(table.field).map_err(|cause| self.error(cause))?;
+        let field = match table.times.take().filter(|_| layout.rate.is_none()) {
+            Some(times) => table.field.with_times(times),
+            None => Ok(table.field),
+        };
+        table.field =
+            field.and_then(|field| layout.retime(field)).map_err(|cause| self.error(cause))?;
         Ok(table)
     }
 

@@ -12,6 +12,8 @@ const CLOCK_ROWS: usize = 8;
 #[derive(Debug)]
 pub(super) struct Table {
     pub field: Field,
+    /// The times as the file has them. They are checked unless a rate replaces them.
+    pub times: Option<Vec<f64>>,
     /// Each column's angle in degrees.
     pub angles: Option<Vec<f64>>,
     /// Each line of a header, with a word for each column.
@@ -32,6 +34,7 @@ impl Table {
     pub(super) fn new(values: Array2<f64>) -> Self {
         Self {
             field: Field::new(values),
+            times: None,
             angles: None,
             headers: Vec::new(),
             labels: Vec::new(),
@@ -170,7 +173,7 @@ impl Table {
             .chain(unnamed)
             .find(|clock| values(clock.0).iter().any(|time| time.is_finite()));
         if let Some((column, seconds)) = clock {
-            self.field.times = Some(values(column).iter().map(|time| time * seconds).collect());
+            self.times = Some(values(column).iter().map(|time| time * seconds).collect());
         }
         self.keep(&kept);
         Ok(())
@@ -179,7 +182,7 @@ impl Table {
     fn looks_like_a_clock(&self, column: usize) -> bool {
         let is_even = |values: ArrayView1<f64>| even_step(&values.to_vec()).is_some();
         let last = self.field.cells() - 1;
-        self.field.times.is_none()
+        self.times.is_none()
             && self.field.rows() >= CLOCK_ROWS
             && self.field.values.column(column).windows(2).into_iter().all(|pair| pair[1] > pair[0])
             && [column + 1, last].iter().all(|&other| {

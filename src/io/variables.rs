@@ -124,7 +124,7 @@ fn read_table(
     let is_turned = time.map(runs_across).or(x.map(|x| rows != columns && !runs_across(x)));
     if layout.transpose && !is_ours && is_turned == Some(false) && rows != columns {
         return Err(format!(
-            "its axes show that {name} already has time along its rows; leave out --transpose"
+            "its axes show that {name} already has time along its rows; leave out `transpose`"
         )
         .into());
     }
@@ -136,7 +136,7 @@ fn read_table(
     table.is_ours = is_ours;
     if let Some(time) = time {
         let seconds = time_unit(entries[time].split().1).unwrap_or(1.0);
-        table.field.times = Some(archive.read(time)?.iter().map(|time| time * seconds).collect());
+        table.times = Some(archive.read(time)?.iter().map(|time| time * seconds).collect());
         table.has_chosen_time = chosen.is_some();
     }
     if let Some(x) = x.filter(|&x| !is_ours && entries[x].size() == table.field.cells()) {
@@ -182,7 +182,7 @@ fn read_vectors(
     let (rows, group) = kind(leader);
     if vectors.iter().any(|&index| kind(index) != (rows, group) && kind(index) != (rows, None)) {
         let all = listing(vectors.iter().map(|&index| &entries[index]));
-        return Err(format!("its vectors differ in length or group; choose a group with FILE:NAME, or some with --columns: {all}").into());
+        return Err(format!("its vectors differ in length or group; choose a group with FILE:NAME, or some with `columns`: {all}").into());
     }
     if rows.saturating_mul(vectors.len()) > super::MAX_VALUES {
         return Err(format!(

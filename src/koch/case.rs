@@ -1,11 +1,13 @@
 //! One run as a kernel sees it: derived constants, what each cell is fed, and the first state.
 
+use std::borrow::Cow;
 use std::f64::consts::{LN_2, TAU};
 
 use rand::prelude::*;
 use rand_distr::StandardNormal;
 
-use super::{Correction, Params};
+use super::params::MIN_CELLS;
+use super::{Correction, MAX_CELLS, Params, State};
 use crate::error::{Result, ensure};
 use crate::ring::taps;
 use crate::simd::{Lanes, Real};
@@ -98,22 +100,61 @@ constants! {
     courant_rate,
     /// 1 / θ.
     stiffness_rate,
+    limiter,
     feed_frequency,
+    feed_phase,
     /// Multiply the correction's two channels.
     du_factor,
     hf_factor,
 }
 
 impl Case {
+    /// This case from a given state, in place of the standard start. For an engine that is already
+    /// running, use [`Params::running`] too.
+    pub fn starting_from(self, state: &State) -> Result<Self> {
+        let start = Some(state.conserved(self.params.gamma)?);
+        let case = Self { start, tracked: state.tracked.clone(), ..self };
+        case.validate().map(|()| case)
+    }
+
     /// Checks the parameters, the start and the correction.
     pub fn validate(&self) -> Result<()> {
-        self.params.validate()?;
+        let (periods, cells) = (self.params.start_periods, self.cells());
+        let given = if self.start.is_some() { cells } else { self.params.cells };
+        Params { cells: given, ..self.params.clone() }.validate()?;
+        ensure!(
+            self.start.is_some() || 2 * periods < cells,
+            "{periods} start_periods need at least {} cells, not {cells}",
+            2 * periods + 1
+        );
         ensure!(
             self.start.as_ref().is_none_or(|start| !start.is_empty())
                 && self.tracked.as_ref().is_none_or(|tracked| !tracked.is_empty()),
             "the starting state has no cells"
         );
         Correction::validate(self.correction.as_ref(), &self.params)
+    }
+
+    /// Automatic cells are those of a given start.
+    pub(super) fn cells(&self) -> usize {
+        let own = self
+            .start
+            .as_ref()
+            .map(Vec::len)
+            .filter(|count| self.params.cells == 0 && (MIN_CELLS..=MAX_CELLS).contains(count));
+        own.unwrap_or_else(|| self.params.cell_count())
+    }
+
+    /// The checked case, with its cells settled.
+    pub(super) fn resolved(&self) -> Result<Cow<'_, Self>> {
+        self.validate()?;
+        Ok(match self.params.cells {
+            0 => Cow::Owned(Self {
+                params: Params { cells: self.cells(), ..self.params.clone() },
+                ..self.clone()
+            }),
+            _ => Cow::Borrowed(self),
+        })
     }
 
     pub(super) fn constants(&self) -> Constants<f64> {
@@ -140,7 +181,9 @@ impl Case {
             cells_per_length: 1.0 / p.dx(),
             courant_rate: 1.0 / (p.cfl * p.dx()),
             stiffness_rate: 1.0 / p.theta,
+            limiter: p.limiter,
             feed_frequency: if p.feed_depth > 0.0 { 1.0 / p.feed_period } else { 0.0 },
+            feed_phase: p.feed_phase,
         }
     }
 

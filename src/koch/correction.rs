@@ -87,8 +87,9 @@ impl Case {
     }
 
     fn measure_plain(&mut self) -> Result<Reference> {
-        let t_end = if self.start.is_some() { MEASURING_TIME } else { Params::default().t_end };
+        let t_end = if self.start.is_some() { MEASURING_TIME } else { Params::default().end() };
         let params = Params {
+            cells: self.cells(),
             t_end,
             save_from: t_end * 5.0 / 6.0,
             save_until: None,
@@ -127,11 +128,11 @@ impl Correction {
         self.range = [low / size, high / size];
         self.span = (hot - cold) / (self.range[1] - self.range[0]);
         self.offset = cold - self.span * self.range[0];
-        self.frame_speed = if shared.rides_with_waves { plain.speed } else { 0.0 };
+        self.frame_speed = if shared.is_co_rotating { plain.speed } else { 0.0 };
         for equation in &mut self.equations {
             let own = equation.anchors.take().unwrap_or(shared);
             let revolution = own.revolution.or(shared.revolution).filter(|time| *time != 0.0).ok_or_else(|| {
-                invalid!("the equation does not say how long a revolution takes, so its time cannot be converted; discover it again with --revolution for a field in the waves' frame, or with --wall-frame")
+                invalid!("the equation does not say how long a revolution takes, so its time cannot be converted; discover it again with `revolution` for a field in the waves' frame, or with `wall_frame`")
             })?;
             let stretch = (length / own.length).copysign(plain.speed * revolution);
             let pace = (revolution * plain.speed / length).abs();
@@ -187,7 +188,7 @@ impl Correction {
         ] {
             ensure!(
                 is_used || factor == 1.0,
-                "{name}_factor is set, but there is no {name} equation; give one with --equation"
+                "{name}_factor is set, but there is no {name} equation; give one with `equation`"
             );
         }
         let Some(correction) = correction else { return Ok(()) };

@@ -1,24 +1,36 @@
 //! The Koch model of a rotating detonation engine: reactive Euler equations on a ring.
 //!
-//! [`Solver`] makes runs from [`Params`] on any device, and [`Sweep`] maps a grid of them.
+//! [`Solver`] makes runs from [`Params`] on any device, [`Sweep`] maps a grid of them, and an
+//! [`Ensemble`] steps many together. The model is that of Koch and Kutz (2020), "Modeling
+//! thermodynamic trends of rotating detonation engines", Physics of Fluids 32, 126102.
 
 mod axis;
+mod backend;
+mod batch;
 mod case;
 mod correction;
 mod cpu;
+mod ensemble;
 mod gpu;
+mod observer;
+mod opposed;
 mod params;
+mod resolution;
 mod run;
 mod schedule;
+mod settling;
 mod solver;
+mod state;
 mod summary;
 mod sweep;
 
 pub use axis::{Axis, MAX_RUNS};
 pub use case::Case;
 pub use correction::Correction;
-pub use params::{MAX_CELLS, Params};
-pub use run::{Quantity, Run, States, Status, conserved};
+pub use ensemble::Ensemble;
+pub use params::{MAX_CELLS, Overrides, Params};
+pub use run::{Run, Status};
 pub use solver::{Precision, Solver};
-pub use summary::Summary;
+pub use state::{Quantity, State, States, conserved};
+pub use summary::{Combustion, Family, Summary};
 pub use sweep::{Plan, Point, Sweep};

@@ -2,8 +2,9 @@
 
 use std::ops::Range;
 
-use super::solver::{self, MAX_VALUES};
-use super::{Axis, Case, Correction, MAX_RUNS, Params, Quantity, Run, Solver};
+use super::ensemble::MAX_VALUES;
+use super::solver;
+use super::{Axis, Case, Correction, MAX_CELLS, MAX_RUNS, Params, Quantity, Run, Solver};
 use crate::device::Workload;
 use crate::error::{Error, Result, ensure};
 use crate::ring::Angles;
@@ -13,8 +14,9 @@ const AXES_OF_FIELDS: [&str; 7] =
     ["cells", "length", "frames", "t_end", "save_from", "save_until", "dt"];
 
 /// These act only while an engine starts, so a running one cannot be ramped along them.
-const START_UP: [&str; 8] = [
+const START_UP: [&str; 9] = [
     "seed",
+    "feed_phase",
     "perturbation",
     "start_periods",
     "on_time",
@@ -40,7 +42,7 @@ pub struct Plan {
     /// A grid, made for each case. The last axis changes fastest.
     pub grid: Vec<Axis>,
     /// Takes the grid's last axis up and back down within one continuous run, for `t_end` at each
-    /// value. Each stay is reported as a run.
+    /// value, or until it has settled there. Each stay is reported as a run.
     pub ramp: bool,
     /// Repeats each run with this many times the cells.
     pub refine: Option<usize>,
@@ -60,8 +62,8 @@ pub struct Point {
 }
 
 /// A [`Plan`] whose every run has been checked.
-#[derive(Clone, Debug, PartialEq, serde::Serialize, serde::Deserialize)]
-#[serde(try_from = "Plan", into = "Plan")]
+#[derive(Clone, Debug, PartialEq, serde::Serialize)]
+#[serde(into = "Plan")]
 pub struct Sweep {
     plan: Plan,
 }
@@ -72,10 +74,36 @@ impl From<Sweep> for Plan {
     }
 }
 
+/// A stored sweep's runs have been made, perhaps under other limits, so they are not checked again.
+impl<'de> serde::Deserialize<'de> for Sweep {
+    fn deserialize<D: serde::Deserializer<'de>>(from: D) -> Result<Self, D::Error> {
+        Self::well_formed(Plan::deserialize(from)?).map_err(serde::de::Error::custom)
+    }
+}
+
 impl TryFrom<Plan> for Sweep {
     type Error = Error;
 
-    fn try_from(mut plan: Plan) -> Result<Self> {
+    fn try_from(plan: Plan) -> Result<Self> {
+        let sweep = Self::well_formed(plan)?;
+        let (Plan { save, refine, .. }, line) = (&sweep.plan, sweep.line_length());
+        for run in 0..sweep.runs() {
+            let case = sweep.case(run)?;
+            solver::checked(&case, save)?;
+            refine
+                .map_or(Ok(()), |factor| solver::checked(&finer(&case, factor), &[]).map(drop))?;
+            let values = line * solver::saved_values(&case.params, save);
+            ensure!(
+                values <= MAX_VALUES,
+                "a ramp saves at most {MAX_VALUES} values, not {values}; lower frames"
+            );
+        }
+        Ok(sweep)
+    }
+}
+
+impl Sweep {
+    fn well_formed(mut plan: Plan) -> Result<Self> {
         plan.save =
             Quantity::ALL.into_iter().filter(|quantity| plan.save.contains(quantity)).collect();
         let sweep = Self { plan };
@@ -107,16 +135,6 @@ impl TryFrom<Plan> for Sweep {
                 "fields cannot be saved while {name} varies, because their axes would differ between runs"
             );
         }
-        for run in 0..sweep.runs() {
-            let case = sweep.case(run)?;
-            solver::validate(&case, save)?;
-            refine.map_or(Ok(()), |factor| solver::validate(&finer(&case, factor), &[]))?;
-        }
-        let values = sweep.line_length() * solver::saved_values(&sweep.plan.base, save);
-        ensure!(
-            values <= MAX_VALUES,
-            "a ramp saves at most {MAX_VALUES} values, not {values}; lower frames"
-        );
         Ok(sweep)
     }
 }
@@ -168,17 +186,20 @@ impl Sweep {
 
     /// About what it costs, for a choice of device.
     pub fn workload(&self) -> Workload {
-        /// A core's seconds for one cell and one step, and a workgroup's step in dispatches.
-        const PACE: (f64, f64) = (3e-9, 0.1);
+        const CORE_SECONDS_PER_CELL_STEP: f64 = 3e-9;
+        /// A workgroup's step takes about as long as this many dispatches.
+        const DISPATCHES_PER_STEP: f64 = 0.1;
         let params =
             self.case(self.runs() / 2).map_or_else(|_| self.plan.base.clone(), |case| case.params);
         let (steps, line) = (params.usual_steps(), self.line_length());
         Workload {
-            core_seconds: (self.runs() * params.cells) as f64 * steps * PACE.0,
-            most_cores: self.runs() / line,
-            dispatches: (line * params.cells.div_ceil(super::gpu::MAX_LANES)) as f64
+            core_seconds: (self.runs() * params.cell_count()) as f64
                 * steps
-                * PACE.1,
+                * CORE_SECONDS_PER_CELL_STEP,
+            most_cores: self.runs() / line,
+            dispatches: (line * params.cell_count().div_ceil(super::gpu::MAX_LANES)) as f64
+                * steps
+                * DISPATCHES_PER_STEP,
         }
     }
 
@@ -225,13 +246,23 @@ impl Sweep {
             params.set(&axis.name, value)?;
         }
         let Plan { start, correction, tracked, ramp, .. } = &self.plan;
-        Ok(Case {
+        let mut case = Case {
             start: start.clone(),
             correction: correction.clone(),
             tracked: tracked.clone(),
             keep_state: *ramp,
             ..params.into()
-        })
+        };
+        // A ring that needs too many cells is refused with its own message.
+        case.params.cells =
+            Some(case.cells()).filter(|&cells| cells <= MAX_CELLS).unwrap_or(case.params.cells);
+        Ok(case)
+    }
+
+    /// The cells of its saved fields. Where the runs' own grids differ, they are the finest one's.
+    pub fn saved_cells(&self) -> usize {
+        let runs = 0..if self.plan.save.is_empty() { 0 } else { self.runs() };
+        runs.flat_map(|run| self.case(run)).map(|case| case.params.cells).max().unwrap_or(0)
     }
 
     /// Makes every run in order, and hands each finished batch to `sink`.
@@ -257,9 +288,11 @@ impl Sweep {
                 && runs.end.is_multiple_of(line),
             "runs {runs:?} are not whole lines of the sweep"
         );
-        let mut first = runs.start;
+        let (mut first, cells) = (runs.start, self.saved_cells());
         while first < runs.end {
-            let lines = solver.batch_size(&self.case(first)?, &self.plan.save.repeat(line));
+            let mut largest = self.case(first)?;
+            largest.params.cells = largest.params.cells.max(cells);
+            let lines = solver.batch_size(&largest, &self.plan.save.repeat(line));
             let end = (first + lines * line).min(runs.end);
             let cases = (first..end).map(|run| self.case(run)).collect::<Result<Vec<_>>>()?;
             let fine_cases = self
@@ -269,7 +302,12 @@ impl Sweep {
             let mut refined = fine_cases
                 .map_or(Ok(Vec::new()), |cases| solve_lines(solver, cases, line, &[]))?
                 .into_iter();
-            let batch = solve_lines(solver, cases, line, &self.plan.save)?;
+            let mut batch = solve_lines(solver, cases, line, &self.plan.save)?;
+            let fields = batch.iter_mut().flat_map(|run| &mut run.fields).map(|(_, field)| field);
+            for field in fields.filter(|field| field.cells() != cells && self.plan.probes.is_none())
+            {
+                *field = field.regrid(cells, 180.0 / cells as f64);
+            }
             sink(batch.into_iter().map(|run| Point { run, refined: refined.next() }).collect())?;
             first = end;
         }
@@ -290,17 +328,23 @@ fn solve_lines(
     }
     let mut lines = vec![Vec::<Run>::new(); cases.len() / length];
     for step in 0..length {
-        let next = |(line, cases): (&mut Vec<Run>, &[Case])| match line
-            .last_mut()
-            .and_then(|last| Some((last.state.take()?, last.tracked.take())))
-        {
-            Some((state, tracked)) => Case {
-                tracked,
-                params: cases[step].params.running(),
-                start: Some(state),
-                ..cases[step].clone()
-            },
-            None => cases[step].clone(),
+        let next = |(line, cases): (&mut Vec<Run>, &[Case])| {
+            let case = cases[step].clone();
+            let Some(last) = line.last_mut().filter(|last| last.state.is_some()) else {
+                return case;
+            };
+            let Params { feed_phase, on_time, spark_rate, spark_start, spark_end, .. } =
+                last.params.after(last.time);
+            let params = Params {
+                feed_phase,
+                on_time,
+                spark_rate,
+                spark_start,
+                spark_end,
+                seed: None,
+                ..case.params
+            };
+            Case { params, start: last.state.take(), tracked: last.tracked.take(), ..case }
         };
         let stays: Vec<_> = lines.iter_mut().zip(cases.chunks(length)).map(next).collect();
         lines.iter_mut().zip(solver.solve(&stays, save)?).for_each(|(line, run)| line.push(run));

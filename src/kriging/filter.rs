@@ -1,4 +1,7 @@
 //! The Kalman filter, with a smoother over its last few rows.
+//!
+//! Kalman (1960), J. Basic Eng. 82, 35. For kriging by it, see Särkkä, Solin and Hartikainen (2013),
+//! IEEE Signal Process. Mag. 30(4), 51.
 
 use std::collections::VecDeque;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
@@ -129,7 +132,7 @@ pub(crate) struct Update {
     /// The reading less the prediction; 0 where there is no reading.
     pub innovations: Col<f64>,
     /// The innovations' mean square, in units of what the process expects. NaN with no readings.
-    pub surprise: f64,
+    pub innovation: f64,
 }
 
 impl Update {
@@ -235,11 +238,11 @@ impl<C: std::ops::Deref<Target = GainCache>> Filter<C> {
             readings: readings.to_vec(),
             predicted,
             innovations,
-            surprise: 0.0,
+            innovation: 0.0,
         };
         let weights = update.weigh(&update.innovations);
         update.state += &self.gains.at_row(index).cross * &weights;
-        update.surprise = (weights.transpose() * &update.innovations)
+        update.innovation = (weights.transpose() * &update.innovations)
             / readings.iter().filter(|reading| !reading.is_nan()).count() as f64;
         self.history.truncate(self.memory);
         self.history.push_front(update);
@@ -346,7 +349,7 @@ mod tests {
             decay: 0.1,
             wander: 0.002,
             between_decay: 0.1,
-            motion: Motion::Drifts,
+            motion: Motion::Drifting,
             is_wave: true,
         };
         let process = Process {

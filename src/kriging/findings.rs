@@ -92,12 +92,12 @@ pub(super) fn name_waves(
             _ => leading,
         };
         let harmonics: f64 = powers[count..].iter().step_by(count).sum();
-        let is_strong = matches!(term.motion, Motion::Drifts | Motion::Lingers)
+        let is_strong = matches!(term.motion, Motion::Drifting | Motion::Stationary)
             && harmonics >= LEAST_SHARE.0
             && harmonics >= LEAST_SHARE.1 * powers[1..].iter().sum::<f64>();
         Candidate {
             index,
-            first_harmonic: Term { motion: Motion::Drifts, ..*term }.modes(index, top)[count],
+            first_harmonic: Term { motion: Motion::Drifting, ..*term }.modes(index, top)[count],
             harmonics,
             is_strong: is_strong || (index == 0 && hints.count.is_some()),
         }
@@ -155,7 +155,7 @@ pub(super) fn name_waves(
         leading.aliases = leading.waves().lookalikes(&angles, hints, top);
         for rival in rivals.iter().filter(|rival| {
             leading.term == 0
-                && rival.motion == Motion::Drifts
+                && rival.motion == Motion::Drifting
                 && is_seen_passing(rival.speed * rival.count as f64, rows)
         }) {
             let is_alike = |count: usize, frequency: f64| {
@@ -171,7 +171,7 @@ pub(super) fn name_waves(
 
     let drifts = |term: &&Term| {
         !term.is_wave
-            && term.motion == Motion::Drifts
+            && term.motion == Motion::Drifting
             && term.variance > LEAST_SHARE.0
             && term.speed.abs() * term.corner > 0.5 * term.decay
     };
@@ -181,7 +181,7 @@ pub(super) fn name_waves(
     let pulses = process
         .terms
         .iter()
-        .find(|term| term.motion == Motion::Pulses && term.variance > LEAST_SHARE.0);
+        .find(|term| term.motion == Motion::Pulsing && term.variance > LEAST_SHARE.0);
     Findings {
         families,
         frame,

@@ -3,6 +3,8 @@
 //! The Fourier transforms of the sensors' tapered readings are taken as independent from one
 //! frequency to the next, each with exactly the covariance that the process gives it. The cost then
 //! does not depend on the length of the log.
+//!
+//! Sykulski, Olhede, Guillaumin, Lilly and Early (2019), Biometrika 106, 251.
 
 use std::f64::consts::PI;
 use std::sync::Arc;

@@ -1,4 +1,6 @@
 //! BFGS for a few dozen variables, with a budget of evaluations.
+//!
+//! Nocedal and Wright (2006), Numerical Optimization, chapter 6.
 
 use ndarray::{Array1, Array2, Axis};
 

@@ -8,8 +8,8 @@ const MAX_WAVENUMBER: usize = 96;
 const MAX_MODES: usize = 256;
 const WEAKEST_MODE: f64 = 2e-6;
 
-/// How far a sloshing pattern travels before it has forgotten its shape, in radians.
-const SLOSH: f64 = 0.15;
+/// How far an oscillating pattern travels before it has forgotten its shape, in radians.
+const EXCURSION: f64 = 0.15;
 
 /// The harmonics in time, and the wavenumbers, of a term that pulses.
 const PULSE_MODES: (usize, usize) = (14, 4);
@@ -19,17 +19,17 @@ const PULSE_MODES: (usize, usize) = (14, 4);
 #[serde(rename_all = "lowercase")]
 pub(crate) enum Motion {
     /// All of it goes one way.
-    Drifts,
+    Drifting,
     /// Half of it goes each way, and none of it far: gas that the waves shake to and fro.
-    Sloshes,
+    Oscillating,
     /// It stays where it is and changes smoothly. Without such a term, a fit would explain a smooth
     /// log by making up a drift. Its covariance falls as exp(−(decay · lag)²); a filter, to which
     /// that matters little, takes it as exp(−decay · lag). Its spectrum has a peak at the
     /// corner, over a level of `between` at longer waves.
-    Lingers,
+    Stationary,
     /// It repeats at this frequency, with no one speed. The spectrum is then that of its harmonics
     /// in time, and each has the first few wavenumbers, in the ratio `between`.
-    Pulses,
+    Pulsing,
 }
 
 /// A random pattern that drifts around the ring and slowly forgets its shape.
@@ -65,7 +65,7 @@ pub(crate) struct Mode {
     pub decay: f64,
     /// Radians a row.
     pub turn: f64,
-    /// Whether it belongs to a term that lingers.
+    /// Whether it belongs to a term that is stationary.
     pub is_smooth: bool,
 }
 
@@ -96,14 +96,14 @@ impl Term {
                 variance,
                 decay: self.decay + self.wander * k * k + extra,
                 turn: k * self.speed,
-                is_smooth: self.motion == Motion::Lingers,
+                is_smooth: self.motion == Motion::Stationary,
             }
         };
         let mut modes: Vec<_> = (0..=top).map(mode).collect();
         let reversed = |mode: &Mode| Mode { turn: -mode.turn, ..*mode };
         match self.motion {
-            Motion::Drifts => {}
-            Motion::Lingers => {
+            Motion::Drifting => {}
+            Motion::Stationary => {
                 for mode in &mut modes {
                     let ratio = (mode.wavenumber as f64 / self.corner).powi(2);
                     (mode.variance, mode.turn) = (
@@ -113,11 +113,11 @@ impl Term {
                     );
                 }
             }
-            Motion::Sloshes => {
-                modes.iter_mut().for_each(|mode| mode.decay += self.speed.abs() / SLOSH);
+            Motion::Oscillating => {
+                modes.iter_mut().for_each(|mode| mode.decay += self.speed.abs() / EXCURSION);
                 modes.extend(Vec::from_iter(modes[1..].iter().map(reversed)));
             }
-            Motion::Pulses => {
+            Motion::Pulsing => {
                 let spread = |harmonic: Mode| {
                     let share = move |wavenumber: usize| {
                         (self.between / (1.0 + self.between)).powi(wavenumber as i32)
@@ -148,7 +148,7 @@ impl Term {
 
     /// Whether two terms move together, as far as `rows` can tell.
     pub(crate) fn keeps_pace_with(&self, other: &Self, rows: usize) -> bool {
-        matches!(self.motion, Motion::Drifts | Motion::Lingers)
+        matches!(self.motion, Motion::Drifting | Motion::Stationary)
             && (self.speed - other.speed).abs()
                 < 0.06 * other.speed.abs() + 1.0 / (rows * other.count) as f64
     }

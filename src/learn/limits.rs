@@ -2,7 +2,7 @@
 
 use std::ops::RangeInclusive;
 
-use crate::error::{Result, ensure};
+use crate::error::{Result, ensure, require};
 use crate::ring::Angles;
 
 pub(super) struct Limits {
@@ -27,4 +27,8 @@ impl Limits {
         );
         Ok(())
     }
+}
+
+pub(crate) fn check_effort(effort: f64) -> Result<()> {
+    require(effort > 0.0 && effort <= 100.0, "effort", "must be above 0 and at most 100")
 }

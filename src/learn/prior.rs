@@ -24,7 +24,7 @@ pub fn koch_prior(
         "the number of waves must be from 1 to a quarter of the {cells} cells, not {waves}"
     );
     let (s, copies) = MIXING_RATES.get(waves - 1).map_or((MIXING_RATES[0], waves), |&s| (s, 1));
-    let run = solver.simulate(Params { s, save_from: 171.0, frames: 249, ..Params::default() })?;
+    let run = solver.simulate(Params { s, save_from: 171.0, frames: 249, ..Params::paper() })?;
     let still = run.field(quantity).expect("`simulate` saves every field").in_waves_frame()?;
     let one = still.regrid(cells, 0.0);
     Ok(one.with_values(Array2::from_shape_fn(one.values.dim(), |(row, cell)| {

@@ -6,7 +6,7 @@ use crate::error::{Result, ensure};
 
 /// `scaled = (value − offset) / span`.
 #[derive(Clone, Copy, Debug, PartialEq, serde::Serialize, serde::Deserialize)]
-pub(super) struct Scaling {
+pub(crate) struct Scaling {
     pub offset: f64,
     pub span: f64,
 }

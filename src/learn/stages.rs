@@ -5,20 +5,33 @@ use rand::prelude::*;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use super::{Curve, Progress, Weights};
+use super::Weights;
 use crate::error::{Result, invalid};
+use crate::progress::Progress;
+
+/// The loss in each round of one stage of training.
+#[derive(Clone, Debug, PartialEq, serde::Serialize, serde::Deserialize)]
+pub struct Curve {
+    /// What was being trained.
+    pub stage: String,
+    /// Each round's mean loss.
+    pub losses: Vec<f32>,
+}
+
+/// Is told of each round, and may stop the training with an error.
+pub(crate) type OnRound<'a> = &'a mut dyn FnMut(Progress) -> Result<()>;
 
 /// What a finished stage leaves: its findings and its losses as JSON, and its weights.
 pub(crate) type Kept = (String, Weights);
 
 /// Where finished stages are kept, by their number.
-pub(crate) trait Journal {
+pub(crate) trait StageStore {
     fn recall(&mut self, stage: usize) -> Result<Option<Kept>>;
     fn keep(&mut self, stage: usize, kept: &Kept) -> Result<()>;
 }
 
 /// Keeps nothing.
-impl Journal for () {
+impl StageStore for () {
     fn recall(&mut self, _: usize) -> Result<Option<Kept>> {
         Ok(None)
     }
@@ -29,26 +42,26 @@ impl Journal for () {
 }
 
 pub(crate) struct Stages<'a> {
-    journal: &'a mut dyn Journal,
-    progress: &'a mut dyn FnMut(Progress),
+    store: &'a mut dyn StageStore,
+    progress: OnRound<'a>,
     /// Every stage's so far.
     pub(super) curves: Vec<Curve>,
     done: usize,
 }
 
 impl<'a> Stages<'a> {
-    pub(crate) fn new(journal: &'a mut dyn Journal, progress: &'a mut dyn FnMut(Progress)) -> Self {
-        Self { journal, progress, curves: Vec::new(), done: 0 }
+    pub(crate) fn new(store: &'a mut dyn StageStore, progress: OnRound<'a>) -> Self {
+        Self { store, progress, curves: Vec::new(), done: 0 }
     }
 
     /// Does the next stage's `work`, unless it has been kept. Either way, its result is read back from
     /// what is kept, so a resumed job gives the same model.
     pub(super) fn next<T: Serialize + DeserializeOwned>(
         &mut self,
-        work: impl FnOnce(&mut dyn FnMut(Progress)) -> Result<(T, Weights)>,
+        work: impl FnOnce(OnRound) -> Result<(T, Weights)>,
     ) -> Result<(T, Weights)> {
         let damaged = |cause| invalid!("a stage of training cannot be kept or read back: {cause}");
-        let kept = match self.journal.recall(self.done)? {
+        let kept = match self.store.recall(self.done)? {
             Some(kept) => kept,
             None => {
                 let mut losses = Vec::new();
@@ -56,11 +69,11 @@ impl<'a> Stages<'a> {
                 let (found, weights) = work(&mut |round| {
                     stage = round.stage;
                     losses.extend(round.loss.map(|loss| loss as f32));
-                    (self.progress)(round);
+                    (self.progress)(round)
                 })?;
                 let curve = Curve { stage: stage.to_owned(), losses };
                 let kept = (serde_json::to_string(&(found, curve)).map_err(damaged)?, weights);
-                self.journal.keep(self.done, &kept).map(|()| kept)?
+                self.store.keep(self.done, &kept).map(|()| kept)?
             }
         };
         let (found, curve): (T, Curve) = serde_json::from_str(&kept.0).map_err(damaged)?;
@@ -73,7 +86,7 @@ impl<'a> Stages<'a> {
     pub(super) fn train<M: Module>(
         &mut self,
         network: M,
-        work: impl FnOnce(M, &mut dyn FnMut(Progress)) -> Result<M>,
+        work: impl FnOnce(M, OnRound) -> Result<M>,
     ) -> Result<M> {
         let ((), weights) =
             self.next(|progress| Ok(((), Weights::of(&work(network.clone(), progress)?)?)))?;

@@ -1,4 +1,4 @@
-//! What follows a layer's sums. Twin: `shaders/ops/activation.wgsl`.
+//! What follows a layer's sums. Shader: `shaders/ops/activation.wgsl`.
 
 use std::f64::consts::LOG2_E;
 

@@ -1,5 +1,7 @@
 //! One Adam step over a flat row of weights, with the gradient's norm clipped.
-//! Twin: `shaders/ops/adam.wgsl`.
+//! Shader: `shaders/ops/adam.wgsl`.
+//!
+//! Kingma and Ba (2015), arXiv:1412.6980.
 
 use super::Matrix;
 use super::kernel::{Dispatch, Kernel};
@@ -67,7 +69,7 @@ impl Kernel<5, 2> for Adam {
         )
     }
 
-    fn twin<T: Real>(
+    fn cpu<T: Real>(
         &self,
         [weights, moments, grads, squared_norm, settings]: [&[T]; 5],
         [new_weights, new_moments]: [&mut [T]; 2],

@@ -1,4 +1,4 @@
-//! A softmax-weighted mean over a sequence's steps. Twin: `shaders/ops/attend.wgsl`.
+//! A softmax-weighted mean over a sequence's steps. Shader: `shaders/ops/attend.wgsl`.
 
 use super::Matrix;
 use super::gradient::with_gradient;
@@ -45,7 +45,7 @@ impl Kernel<2, 2> for Attend {
         self.entry("attend", self.batch * self.width)
     }
 
-    fn twin<T: Real>(&self, [scores, states]: [&[T]; 2], [means, shares]: [&mut [T]; 2]) {
+    fn cpu<T: Real>(&self, [scores, states]: [&[T]; 2], [means, shares]: [&mut [T]; 2]) {
         let outputs = means.chunks_mut(self.width).zip(shares.chunks_mut(self.steps));
         for (sequence, (scores, (mean, shares))) in
             scores.chunks(self.steps).zip(outputs).enumerate()
@@ -75,7 +75,7 @@ impl Kernel<4, 2> for AttendBackward {
         self.0.entry("attend_backward", self.0.steps * self.0.batch)
     }
 
-    fn twin<T: Real>(
+    fn cpu<T: Real>(
         &self,
         [grad, states, means, shares]: [&[T]; 4],
         [scores_grad, states_grad]: [&mut [T]; 2],

@@ -1,4 +1,4 @@
-//! A dilated convolution around the ring. Twin: `shaders/ops/conv.wgsl`.
+//! A dilated convolution around the ring. Shader: `shaders/ops/conv.wgsl`.
 
 use fearless_simd::dispatch;
 
@@ -9,7 +9,7 @@ use super::{Activation, Matrix};
 use crate::device::simd_level;
 use crate::simd::{Lanes, Native, Real, Wide};
 
-/// The twin keeps sums in registers for this many tiles, or for the weights of this many inputs.
+/// The CPU kernel keeps sums in registers for this many tiles, or for the weights of this many inputs.
 const TILE_BLOCK: usize = 6;
 const INPUT_BLOCK: usize = 4;
 /// The tiles that it takes at a time for the weights' gradient.
@@ -98,7 +98,7 @@ impl Conv {
     }
 }
 
-/// Up to `SPAN` cells, a dilation apart, that the twin convolves together.
+/// Up to `SPAN` cells, a dilation apart, that the CPU kernel convolves together.
 #[derive(Clone, Copy)]
 struct Tile {
     /// The items that their taps read. The cells' own are those from the middle tap on.
@@ -145,7 +145,7 @@ impl Kernel<2, 1> for Conv {
         self.entry("convolve", self.rings * self.cells * self.outputs)
     }
 
-    fn twin<T: Real>(&self, [values, weights]: [&[T]; 2], [results]: [&mut [T]; 1]) {
+    fn cpu<T: Real>(&self, [values, weights]: [&[T]; 2], [results]: [&mut [T]; 1]) {
         dispatch!(simd_level(), simd => convolve(*self, Wide(Native::zero(simd), Native::zero(simd)), values, weights, results));
     }
 }
@@ -216,7 +216,7 @@ impl Kernel<3, 1> for ValuesBackward {
     }
 
     /// The transpose of a convolution is another, with the taps reversed and the channels swapped.
-    fn twin<T: Real>(&self, [results, grad, weights]: [&[T]; 3], values_grad: [&mut [T]; 1]) {
+    fn cpu<T: Real>(&self, [results, grad, weights]: [&[T]; 3], values_grad: [&mut [T]; 1]) {
         let Conv { inputs, outputs, .. } = self.0;
         let mut transposed = vec![T::of(0.0); (TAPS * outputs + 1) * inputs];
         for (row, weights) in weights.chunks_exact(outputs).take(TAPS * inputs).enumerate() {
@@ -229,13 +229,13 @@ impl Kernel<3, 1> for ValuesBackward {
         let mut sums = vec![T::of(0.0); grad.len()];
         dispatch!(simd_level(), simd => self.0.activation.sum_grad(Native::zero(simd), [results, grad], &mut sums));
         Conv { inputs: outputs, outputs: inputs, activation: Activation::Linear, ..self.0 }
-            .twin([&sums, &transposed], values_grad);
+            .cpu([&sums, &transposed], values_grad);
     }
 }
 
 struct WeightsBackward {
     conv: Conv,
-    /// 1 for the twin, and the number of rings for the shader.
+    /// 1 for the CPU kernel, and the number of rings for the shader.
     shares: usize,
 }
 
@@ -251,7 +251,7 @@ impl Kernel<3, 1> for WeightsBackward {
         )
     }
 
-    fn twin<T: Real>(&self, inputs: [&[T]; 3], [weights_grad]: [&mut [T]; 1]) {
+    fn cpu<T: Real>(&self, inputs: [&[T]; 3], [weights_grad]: [&mut [T]; 1]) {
         dispatch!(simd_level(), simd => convolve_backward_weights(self.conv, Wide(Native::zero(simd), Native::zero(simd)), inputs, weights_grad));
     }
 }

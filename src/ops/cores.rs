@@ -1,4 +1,4 @@
-//! Sharing a twin's work among the cores.
+//! Sharing a CPU kernel's work among the cores.
 //!
 //! The parts depend on the sizes alone, so a result does not depend on the number of cores.
 

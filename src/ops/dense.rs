@@ -1,4 +1,4 @@
-//! A fully connected layer, with its bias and activation. Twin: `shaders/ops/dense.wgsl`.
+//! A fully connected layer, with its bias and activation. Shader: `shaders/ops/dense.wgsl`.
 
 use burn::tensor::module::linear;
 use faer::linalg::matmul::matmul;
@@ -105,7 +105,7 @@ impl Kernel<2, 1> for Dense {
         self.entry("dense", [1, 0, 0], self.rows * self.outputs)
     }
 
-    fn twin<T: Real>(&self, [values, weights]: [&[T]; 2], [results]: [&mut [T]; 1]) {
+    fn cpu<T: Real>(&self, [values, weights]: [&[T]; 2], [results]: [&mut [T]; 1]) {
         let Self { inputs, outputs, activation, .. } = *self;
         let (weights, biases) = weights.split_at(inputs * outputs);
         // As many rows of them as fill whole vectors.
@@ -152,7 +152,7 @@ impl Kernel<4, 2> for DenseBackward {
         self.layer.entry("dense_backward", [self.group, values, weights], values + weights)
     }
 
-    fn twin<T: Real>(
+    fn cpu<T: Real>(
         &self,
         [values, weights, results, grad]: [&[T]; 4],
         [values_grad, shares]: [&mut [T]; 2],

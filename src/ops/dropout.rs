@@ -1,6 +1,8 @@
-//! Dropout that is the same on every device. Twin: `shaders/ops/dropout.wgsl`.
+//! Dropout that is the same on every device. Shader: `shaders/ops/dropout.wgsl`.
 //!
 //! burn's own draws from a generator that is global and differs by backend.
+//!
+//! Srivastava, Hinton, Krizhevsky, Sutskever and Salakhutdinov (2014), JMLR 15, 1929.
 
 use rand::prelude::*;
 
@@ -45,7 +47,7 @@ impl Kernel<2, 1> for Dropout {
         Dispatch::per_item(include_str!("../../shaders/ops/dropout.wgsl"), "dropout", &sizes, count)
     }
 
-    fn twin<T: Real>(&self, [values, seed]: [&[T]; 2], [thinned]: [&mut [T]; 1]) {
+    fn cpu<T: Real>(&self, [values, seed]: [&[T]; 2], [thinned]: [&mut [T]; 1]) {
         let (start, threshold) =
             (scramble(seed[0].f64() as u32), self.per_mille * (u32::MAX / 1000));
         let scale = T::of(1000.0 / f64::from(1000 - self.per_mille));

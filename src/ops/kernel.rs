@@ -58,8 +58,8 @@ impl Dispatch {
 pub(super) trait Kernel<const I: usize, const O: usize> {
     fn output_shapes(&self) -> [[usize; 2]; O];
     fn dispatch(&self) -> Dispatch;
-    /// The shader's twin. Matrices are row-major, and the outputs start as zeros.
-    fn twin<T: Real>(&self, inputs: [&[T]; I], outputs: [&mut [T]; O]);
+    /// The CPU kernel. Matrices are row-major, and the outputs start as zeros.
+    fn cpu<T: Real>(&self, inputs: [&[T]; I], outputs: [&mut [T]; O]);
 
     /// Runs the kernel, outside autodiff.
     fn launch(&self, inputs: [&Matrix; I]) -> [Matrix; O] {
@@ -95,7 +95,7 @@ where
     let mut outputs = shapes.map(|[rows, columns]| vec![T::of(0.0); rows * columns]);
     let slices =
         inputs.each_ref().map(|input| input.as_slice().expect("an op's inputs share a precision"));
-    kernel.twin(slices, outputs.each_mut().map(Vec::as_mut_slice));
+    kernel.cpu(slices, outputs.each_mut().map(Vec::as_mut_slice));
     std::array::from_fn(|index| {
         Matrix::from_data(
             TensorData::new(std::mem::take(&mut outputs[index]), shapes[index]),

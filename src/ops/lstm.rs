@@ -1,4 +1,6 @@
-//! An LSTM's recurrence as one op. Twin: `shaders/ops/lstm.wgsl`.
+//! An LSTM's recurrence as one op. Shader: `shaders/ops/lstm.wgsl`.
+//!
+//! Hochreiter and Schmidhuber (1997), Neural Comput. 9, 1735.
 
 use faer::MatRef;
 use fearless_simd::dispatch;
@@ -14,7 +16,7 @@ use crate::simd::{Lanes, Native, Real, Wide};
 
 /// The sequences that a core takes at a time. Their gates and the weights fit its L1 cache.
 const TILE: usize = 16;
-/// The twin is also compiled for this size alone, which removes its bounds checks.
+/// The CPU kernel is also compiled for this size alone, which removes its bounds checks.
 const USUAL_UNITS: usize = 32;
 
 /// The inputs' share of the input, forget, candidate and output gates, bias included.
@@ -162,7 +164,7 @@ impl Kernel<4, 3> for Recur {
         self.entry("recur")
     }
 
-    fn twin<T: Real>(&self, inputs: [&[T]; 4], [hidden, gates, cells]: [&mut [T]; 3]) {
+    fn cpu<T: Real>(&self, inputs: [&[T]; 4], [hidden, gates, cells]: [&mut [T]; 3]) {
         let mut saved = self.is_taught.then(|| self.tiles(gates).zip(self.tiles(cells)));
         let tiles =
             self.tiles(hidden).map(|hidden| (hidden, saved.as_mut().and_then(Iterator::next)));
@@ -249,7 +251,7 @@ impl Kernel<4, 1> for RecurBackward {
         self.0.entry("recur_backward")
     }
 
-    fn twin<T: Real>(&self, [weights, gates, cells, grad]: [&[T]; 4], [drive_grad]: [&mut [T]; 1]) {
+    fn cpu<T: Real>(&self, [weights, gates, cells, grad]: [&[T]; 4], [drive_grad]: [&mut [T]; 1]) {
         // A copy, so that the product reads its rows in order.
         let weights =
             MatRef::from_row_major_slice(weights, self.0.hidden, 4 * self.0.hidden).to_owned();

@@ -1,4 +1,4 @@
-//! Differentiable kernels on burn tensors: each is a WGSL shader and its Rust twin.
+//! Differentiable kernels on burn tensors: each is a WGSL shader and its CPU kernel.
 //!
 //! [`kernel`] and [`gradient`] are the only code in the crate that touches burn's internals. Every
 //! operand is a matrix, and nothing is read back from the device.

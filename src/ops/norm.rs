@@ -1,4 +1,6 @@
-//! Layer normalisation. Twin: `shaders/ops/norm.wgsl`.
+//! Layer normalisation. Shader: `shaders/ops/norm.wgsl`.
+//!
+//! Ba, Kiros and Hinton (2016), arXiv:1607.06450.
 
 use super::Matrix;
 use super::gradient::with_gradient;
@@ -46,11 +48,7 @@ impl Kernel<2, 3> for Norm {
         self.entry("normalise", self.rows)
     }
 
-    fn twin<T: Real>(
-        &self,
-        [values, weights]: [&[T]; 2],
-        [results, scores, scales]: [&mut [T]; 3],
-    ) {
+    fn cpu<T: Real>(&self, [values, weights]: [&[T]; 2], [results, scores, scales]: [&mut [T]; 3]) {
         let (gains, biases) = weights.split_at(self.width);
         for (row, values) in values.chunks_exact(self.width).enumerate() {
             let mean = self.mean(|column| values[column]);
@@ -75,7 +73,7 @@ impl Kernel<4, 2> for NormBackward {
         self.0.entry("normalise_backward", self.0.rows.max(self.0.width))
     }
 
-    fn twin<T: Real>(
+    fn cpu<T: Real>(
         &self,
         [grad, gains, scores, scales]: [&[T]; 4],
         [values_grad, weights_grad]: [&mut [T]; 2],

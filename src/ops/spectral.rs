@@ -1,4 +1,4 @@
-//! The low-pass filter and the spectral regulariser. Twin: `shaders/ops/spectral.wgsl`.
+//! The low-pass filter and the spectral regulariser. Shader: `shaders/ops/spectral.wgsl`.
 
 use rustfft::num_complex::Complex;
 
@@ -88,7 +88,7 @@ impl Kernel<1, 1> for Analyse {
         self.0.dispatch("analyse", self.0.width)
     }
 
-    fn twin<T: Real>(&self, [field]: [&[T]; 1], [band]: [&mut [T]; 1]) {
+    fn cpu<T: Real>(&self, [field]: [&[T]; 1], [band]: [&mut [T]; 1]) {
         let mut fft = RingFft::new(self.0.cells);
         for (row, band) in field.chunks(self.0.cells).zip(band.chunks_mut(2 * self.0.width)) {
             for (pair, a) in band.chunks_mut(2).zip(fft.forward(row)) {
@@ -109,7 +109,7 @@ impl Kernel<1, 1> for Synthesise {
         self.0.dispatch("synthesise", self.0.cells)
     }
 
-    fn twin<T: Real>(&self, [band]: [&[T]; 1], [field]: [&mut [T]; 1]) {
+    fn cpu<T: Real>(&self, [band]: [&[T]; 1], [field]: [&mut [T]; 1]) {
         let mut fft = RingFft::new(self.0.cells);
         for (band, row) in band.chunks(2 * self.0.width).zip(field.chunks_mut(self.0.cells)) {
             fft.spectrum().fill(Complex::default());
@@ -136,7 +136,7 @@ impl Kernel<2, 2> for Penalty {
         self.0.dispatch("penalty", 1)
     }
 
-    fn twin<T: Real>(&self, [band, rest]: [&[T]; 2], [value, sums]: [&mut [T]; 2]) {
+    fn cpu<T: Real>(&self, [band, rest]: [&[T]; 2], [value, sums]: [&mut [T]; 2]) {
         let Band { cells, width, .. } = self.0;
         for (row, (band, rest)) in band.chunks(2 * width).zip(rest.chunks(cells)).enumerate() {
             let norm: f64 = band.chunks(2).map(length).sum();
@@ -168,7 +168,7 @@ impl Kernel<4, 2> for PenaltyBackward {
         self.0.dispatch("penalty_backward", self.0.cells)
     }
 
-    fn twin<T: Real>(
+    fn cpu<T: Real>(
         &self,
         [band, rest, sums, grad]: [&[T]; 4],
         [band_grad, rest_grad]: [&mut [T]; 2],

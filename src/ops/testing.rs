@@ -24,8 +24,8 @@ pub(super) fn assert_close(found: &Matrix, expected: &Matrix, tolerance: f64, wh
     assert!(error <= tolerance, "{what}: off by {error}");
 }
 
-/// Checks an op's f64 twin against the same function composed of burn's ops, and against finite
-/// differences. Then checks the f32 twin and the shader against the f64 twin.
+/// Checks an op's f64 CPU kernel against the same function composed of burn's ops, and against finite
+/// differences. Then checks the f32 CPU kernel and the shader against the f64 CPU kernel.
 pub(super) fn assert_op_is_right<const N: usize>(
     inputs: [Array2<f64>; N],
     op: impl Fn([Matrix; N]) -> Matrix,
@@ -44,7 +44,7 @@ pub(super) fn assert_op_is_right<const N: usize>(
         }
     };
     compare(evaluate(&composed, &inputs, &cpu, DType::F64), 1e-9, "composed ops");
-    for (device, what) in devices().iter().zip(["f32 twin", "shader"]) {
+    for (device, what) in devices().iter().zip(["f32 CPU kernel", "shader"]) {
         compare(evaluate(&op, &inputs, device, DType::F32), super::TOLERANCE, what);
     }
 

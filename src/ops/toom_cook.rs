@@ -2,6 +2,8 @@
 //!
 //! With inputs d and taps g, the outputs are `OUTPUTS`ᵀ((`FILTER` g) ⊙ (`INPUTS` d)). The tables
 //! evaluate polynomials at seven points and at infinity. In f32 that costs under one digit.
+//!
+//! Lavin and Gray (2016), arXiv:1509.09308.
 
 use crate::simd::Lanes;
 

@@ -1,4 +1,4 @@
-//! The deformation of a row by a shift for each cell. Twin: `shaders/ops/warp.wgsl`.
+//! The deformation of a row by a shift for each cell. Shader: `shaders/ops/warp.wgsl`.
 
 use super::gradient::with_gradient;
 use super::kernel::{Dispatch, Kernel};
@@ -66,7 +66,7 @@ impl Kernel<2, 1> for Warp {
         self.entry("warp")
     }
 
-    fn twin<T: Real>(&self, [base, shift]: [&[T]; 2], [warped]: [&mut [T]; 1]) {
+    fn cpu<T: Real>(&self, [base, shift]: [&[T]; 2], [warped]: [&mut [T]; 1]) {
         let (tap, cells) = (self.taps(), self.cells);
         let rows = base.chunks(cells).zip(shift.chunks(cells)).zip(warped.chunks_mut(cells));
         cores::each(self.products(), rows, |((base, shift), warped)| {
@@ -89,11 +89,7 @@ impl Kernel<3, 2> for WarpBackward {
         self.0.entry("warp_backward")
     }
 
-    fn twin<T: Real>(
-        &self,
-        [base, shift, grad]: [&[T]; 3],
-        [base_grad, shift_grad]: [&mut [T]; 2],
-    ) {
+    fn cpu<T: Real>(&self, [base, shift, grad]: [&[T]; 3], [base_grad, shift_grad]: [&mut [T]; 2]) {
         let (tap, Warp { cells, reach, .. }) = (self.0.taps(), self.0);
         let rows = base_grad.chunks_mut(cells).zip(shift_grad.chunks_mut(cells)).enumerate();
         cores::each(self.0.products(), rows, |(row, (base_grad, shift_grad))| {

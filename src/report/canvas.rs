@@ -1,17 +1,11 @@
-//! What every picture shares: its formats, its font, its axes and its colours.
+//! What every picture shares: its axes, its lettering and its colours.
 
 use std::ops::Range;
-use std::sync::Once;
 
 use plotters::coord::Shift;
 use plotters::coord::types::RangedCoordf64;
 use plotters::prelude::*;
 
-use super::charts::Chart;
-use super::maps::Maps;
-use super::regimes::Regimes;
-use crate::error::{Result, invalid};
-use crate::io::Output;
 use crate::number::bounds;
 
 pub(super) type Canvas<B> = DrawingArea<B, Shift>;
@@ -24,8 +18,8 @@ impl<B: DrawingBackend<ErrorType: 'static>> Backend for B {}
 
 pub(super) const LABEL: (&str, u32) = ("sans-serif", 18);
 pub(super) const TITLE: (&str, u32) = ("sans-serif", 21);
-/// The size of one panel.
-pub(super) const PANEL: (u32, u32) = (620, 440);
+const PANEL_WIDTH: u32 = 620;
+const PANEL_HEIGHT: u32 = 440;
 /// Okabe and Ito's colours, which stay apart under colour blindness.
 pub(super) const COLOURS: [RGBColor; 5] = [
     RGBColor(0, 114, 178),
@@ -35,74 +29,8 @@ pub(super) const COLOURS: [RGBColor; 5] = [
     RGBColor(86, 180, 233),
 ];
 
-pub(super) enum Content {
-    Maps(Maps),
-    /// Two to a row.
-    Charts(Vec<Chart>),
-    Regimes(Regimes),
-}
-
-/// A picture, which can be saved as PNG or SVG.
-pub struct Figure(pub(super) Content);
-
-impl Figure {
-    /// Saves it in the format that the extension names.
-    pub fn save(&self, output: &Output) -> Result<()> {
-        let extension =
-            output.path().extension().unwrap_or_default().to_string_lossy().to_lowercase();
-        match extension.as_str() {
-            "png" => output.write_with(|path| self.draw(BitMapBackend::new(path, self.size()))),
-            "svg" => output.write_with(|path| Ok(std::fs::write(path, self.svg()?)?)),
-            _ => Err(invalid!(
-                "{}: a picture's name must end in .png or .svg",
-                output.path().display()
-            )),
-        }
-    }
-
-    pub(super) fn svg(&self) -> Drawn<String> {
-        let mut text = String::new();
-        self.draw(SVGBackend::with_string(&mut text, self.size()))?;
-        // XML has no place for control characters, which a user's label may hold.
-        Ok(text.replace(|letter: char| letter.is_control() && letter != '\n', " "))
-    }
-
-    pub(super) fn size(&self) -> (u32, u32) {
-        match &self.0 {
-            Content::Maps(maps) => maps.size(),
-            Content::Charts(charts) => grid_size(charts.len()),
-            Content::Regimes(_) => (1240, 760),
-        }
-    }
-
-    fn draw(&self, backend: impl Backend) -> Drawn {
-        // The font is built in, so pictures are the same on a machine that has none.
-        static FONT: Once = Once::new();
-        FONT.call_once(|| {
-            drop(plotters::style::register_font(
-                "sans-serif",
-                FontStyle::Normal,
-                dejavu::sans::regular(),
-            ))
-        });
-        let canvas = backend.into_drawing_area();
-        canvas.fill(&WHITE)?;
-        match &self.0 {
-            Content::Maps(maps) => maps.draw(&canvas)?,
-            Content::Charts(charts) => {
-                panels(&canvas, charts.len())
-                    .iter()
-                    .zip(charts)
-                    .try_for_each(|(area, chart)| chart.draw(area))?;
-            }
-            Content::Regimes(regimes) => regimes.draw(&canvas)?,
-        }
-        Ok(canvas.present()?)
-    }
-}
-
 pub(super) fn grid_size(count: usize) -> (u32, u32) {
-    (count.min(2) as u32 * PANEL.0, count.div_ceil(2) as u32 * PANEL.1)
+    (count.min(2) as u32 * PANEL_WIDTH, count.div_ceil(2) as u32 * PANEL_HEIGHT)
 }
 
 pub(super) fn panels<B: Backend>(canvas: &Canvas<B>, count: usize) -> Vec<Canvas<B>> {

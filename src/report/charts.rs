@@ -2,8 +2,7 @@
 
 use plotters::prelude::*;
 
-use super::Figure;
-use super::canvas::{Backend, COLOURS, Canvas, Content, Drawn, LABEL, axes, extent, padded};
+use super::canvas::{Backend, COLOURS, Canvas, Drawn, LABEL, axes, extent, padded};
 
 /// How a series is drawn.
 #[derive(Clone, Copy, PartialEq)]
@@ -32,12 +31,6 @@ pub(crate) struct Chart {
     names: [String; 2],
     is_logarithmic: bool,
     series: Vec<Series>,
-}
-
-impl Figure {
-    pub(crate) fn of_charts(charts: Vec<Chart>) -> Self {
-        Self(Content::Charts(charts))
-    }
 }
 
 impl Chart {

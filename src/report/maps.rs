@@ -6,11 +6,7 @@ use ndarray::Array2;
 use plotters::element::BitMapElement;
 use plotters::prelude::*;
 
-use super::Figure;
-use super::canvas::{
-    Backend, Canvas, Content, Drawn, LABEL, axes, extent, grid_size, panels, tick,
-};
-use crate::error::{Result, ensure};
+use super::canvas::{Backend, Canvas, Drawn, LABEL, axes, extent, grid_size, panels, tick};
 use crate::number::{evenly, quantile};
 use crate::ring::Field;
 
@@ -31,7 +27,7 @@ pub(crate) struct Map {
 
 impl Map {
     pub(crate) fn of_field(title: &str, field: &Field) -> Self {
-        let (name, times) = match &field.times {
+        let (name, times) = match field.times() {
             Some(times) => ("time", extent(times.iter().copied())),
             None => ("row", 0.0..field.rows() as f64),
         };
@@ -43,9 +39,7 @@ impl Map {
                 .rem_euclid(cells) as usize
         };
         let mut rows = Vec::from_iter(evenly(field.rows(), MOST_VALUES));
-        if let Some(known) =
-            field.times.as_ref().filter(|known| crate::ring::even_step(known).is_none())
-        {
+        if let Some(known) = field.times().filter(|known| crate::ring::even_step(known).is_none()) {
             let at = |step: usize| {
                 times.start + (times.end - times.start) * step as f64 / MOST_VALUES as f64
             };
@@ -72,22 +66,9 @@ pub(super) struct Maps {
     is_signed: bool,
 }
 
-impl Figure {
-    /// Titled fields over angle and time, two to a row, on one colour scale that `quantity` names.
-    pub fn of_fields(quantity: &str, fields: &[(&str, &Field)]) -> Result<Self> {
-        ensure!(
-            !fields.is_empty() && fields.iter().all(|(_, field)| !field.values.is_empty()),
-            "there is nothing to plot"
-        );
-        Ok(Self::of_maps(
-            quantity,
-            fields.iter().map(|(title, field)| Map::of_field(title, field)).collect(),
-            false,
-        ))
-    }
-
+impl Maps {
     /// Values that are `is_signed` get colours that part from white at 0.
-    pub(crate) fn of_maps(quantity: &str, panels: Vec<Map>, is_signed: bool) -> Self {
+    pub(super) fn new(quantity: &str, panels: Vec<Map>, is_signed: bool) -> Self {
         let values = panels.iter().flat_map(|map| map.values.iter().copied());
         let mirrored = values.flat_map(|value| [value, if is_signed { -value } else { value }]);
         let (whole, bulk) = (
@@ -101,11 +82,9 @@ impl Figure {
             } else {
                 (whole, quantity.to_owned())
             };
-        Self(Content::Maps(Maps { quantity, panels, scale, is_signed }))
+        Self { quantity, panels, scale, is_signed }
     }
-}
 
-impl Maps {
     pub(super) fn size(&self) -> (u32, u32) {
         let (width, height) = grid_size(self.panels.len());
         (width + COLOUR_BAR_WIDTH, height)

@@ -3,6 +3,7 @@
 mod analysis;
 mod canvas;
 mod charts;
+mod figure;
 mod maps;
 mod page;
 #[cfg(feature = "learn")]
@@ -12,7 +13,8 @@ pub mod tables;
 #[cfg(feature = "learn")]
 mod training;
 
-pub use canvas::Figure;
-pub use page::{Page, Table};
+pub use figure::Figure;
+pub use page::Page;
 #[cfg(feature = "learn")]
 pub use reconstruction::Comparison;
+pub use tables::Table;

@@ -5,54 +5,12 @@ use std::path::{Path, PathBuf};
 use base64::prelude::*;
 use maud::{DOCTYPE, Markup, PreEscaped, html};
 
-use super::Figure;
 use super::canvas::Drawn;
+use super::{Figure, Table};
 use crate::error::{Error, Result};
 use crate::io::Output;
 use crate::ring::Scoreboard;
 use crate::sindy::Discovery;
-
-/// Rows of words under a header. It prints as aligned columns.
-#[derive(Clone, Debug, Default, PartialEq)]
-pub struct Table {
-    header: Vec<String>,
-    rows: Vec<Vec<String>>,
-}
-
-impl Table {
-    /// Each row must have a word for each column of the header.
-    pub fn new(header: &[&str], rows: impl IntoIterator<Item = Vec<String>>) -> Self {
-        Self {
-            header: header.iter().map(ToString::to_string).collect(),
-            rows: rows.into_iter().collect(),
-        }
-    }
-
-    /// Keeps the first `most` rows, and says how many more there were.
-    pub fn shortened(mut self, most: usize) -> Self {
-        if self.rows.len() > most {
-            let mut last = vec![String::new(); self.header.len()];
-            last[0] = format!("… and {} more", self.rows.len() - most);
-            self.rows.truncate(most);
-            self.rows.push(last);
-        }
-        self
-    }
-}
-
-impl std::fmt::Display for Table {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        let lines = || std::iter::once(&self.header).chain(&self.rows);
-        let width =
-            |column: usize| lines().map(|row| row[column].chars().count()).max().unwrap_or(0);
-        let widths: Vec<_> = (0..self.header.len()).map(width).collect();
-        lines().try_for_each(|row| {
-            let cells: String =
-                row.iter().zip(&widths).map(|(cell, width)| format!("{cell:width$}  ")).collect();
-            writeln!(f, "{}", cells.trim_end())
-        })
-    }
-}
 
 enum Block {
     /// With its level, from 2.
@@ -108,12 +66,20 @@ impl Page {
     }
 
     /// Adds a figure. `name` is for its file.
-    pub fn figure(&mut self, name: &'static str, figure: Figure, caption: impl Into<String>) {
+    pub fn figure(&mut self, name: &str, figure: Figure, caption: impl Into<String>) {
         self.blocks.push(Block::Figure(figure, name.to_owned(), caption.into()));
     }
 
-    /// Writes the page.
+    /// Adds another page's content.
+    pub fn append(&mut self, other: Self) {
+        self.blocks.extend(other.blocks);
+    }
+
+    /// Writes the page, to a name that ends in `.html`.
     pub fn save(&self, output: &Output) -> Result<()> {
+        if !["html", "htm"].contains(&output.extension().as_str()) {
+            return Err(Error::file(output.path(), "a report's name must end in .html"));
+        }
         output.write_with(|path| Ok(std::fs::write(path, self.html()?.into_string())?))
     }
 

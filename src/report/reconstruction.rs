@@ -33,10 +33,6 @@ impl Comparison<'_> {
         )
     }
 
-    fn quantity(&self) -> &str {
-        self.rebuilt.field.units.as_deref().unwrap_or("value")
-    }
-
     /// The paper's figure 6. The simple estimates stand in for a prior or a truth that is not known.
     pub fn panels(&self) -> Result<Figure> {
         let Reconstruction { field, lf, hf, kriging, .. } = self.rebuilt;
@@ -69,7 +65,7 @@ impl Comparison<'_> {
                     },
                 )
             });
-        Ok(Figure::of_maps(self.quantity(), maps.collect(), false))
+        Ok(Figure::of_maps(&field.label(), maps.collect(), false))
     }
 
     /// The paper's figure 7, at one row.
@@ -86,7 +82,7 @@ impl Comparison<'_> {
         let along = |values: ndarray::Array1<f64>| field.angles().into_iter().zip(values);
         let slice = |of: &Field| of.values.row(row).to_owned();
         let chart = |title: &str, reference: Option<ndarray::Array1<f64>>, name: &str| {
-            let chart = Chart::new(title, "angle (degrees)", self.quantity());
+            let chart = Chart::new(title, "angle (degrees)", &field.label());
             reference
                 .into_iter()
                 .fold(chart, |chart, values| chart.with(name, Style::Reference, along(values)))
@@ -157,14 +153,14 @@ impl Page {
             let error = field
                 .with_values(&field.values - truth.regrid(field.cells(), field.first_angle).values);
             let map = Figure::of_maps(
-                comparison.quantity(),
+                &field.label(),
                 vec![Map::of_field("LF + HF − truth", &error)],
                 true,
             );
             self.figure("error", map, "The error.");
         }
         if let Some(std) = std {
-            let map = Figure::of_fields(comparison.quantity(), &[("Standard deviation", std)])?;
+            let map = Figure::of_fields(&field.label(), &[("Standard deviation", std)])?;
             self.figure("uncertainty", map, "The error that the model expects.");
         }
         Ok(())

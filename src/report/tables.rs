@@ -2,12 +2,53 @@
 
 use std::collections::BTreeMap;
 
-use super::Table;
 use crate::io::Row;
 use crate::koch::Sweep;
 use crate::number::figure;
 use crate::ring::Scores;
 use crate::sindy::Discovery;
+
+/// Rows of words under a header. It prints as aligned columns.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Table {
+    pub(super) header: Vec<String>,
+    pub(super) rows: Vec<Vec<String>>,
+}
+
+impl Table {
+    /// Each row must have a word for each column of the header.
+    pub fn new(header: &[&str], rows: impl IntoIterator<Item = Vec<String>>) -> Self {
+        Self {
+            header: header.iter().map(ToString::to_string).collect(),
+            rows: rows.into_iter().collect(),
+        }
+    }
+
+    /// Keeps the first `most` rows, and says how many more there were.
+    pub fn shortened(mut self, most: usize) -> Self {
+        if self.rows.len() > most {
+            let mut last = vec![String::new(); self.header.len()];
+            last[0] = format!("… and {} more", self.rows.len() - most);
+            self.rows.truncate(most);
+            self.rows.push(last);
+        }
+        self
+    }
+}
+
+impl std::fmt::Display for Table {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let lines = || std::iter::once(&self.header).chain(&self.rows);
+        let width =
+            |column: usize| lines().map(|row| row[column].chars().count()).max().unwrap_or(0);
+        let widths: Vec<_> = (0..self.header.len()).map(width).collect();
+        lines().try_for_each(|row| {
+            let cells: String =
+                row.iter().zip(&widths).map(|(cell, width)| format!("{cell:width$}  ")).collect();
+            writeln!(f, "{}", cells.trim_end())
+        })
+    }
+}
 
 /// Each estimate's RMSE and SSIM.
 pub fn scores(scores: &[(&str, Scores)]) -> Table {
@@ -46,14 +87,35 @@ pub fn regimes(sweep: &Sweep, first: usize, rows: &[Row]) -> Table {
 
 /// One run's regime.
 pub fn run(record: &crate::io::RunRecord) -> Table {
-    let row = vec![
-        record.regime.clone(),
-        record.wave_count.to_string(),
-        figure(record.wave_speed),
-        if record.settled == 1 { "yes" } else { "no" }.to_owned(),
-        record.steps.to_string(),
+    let family = |count: i64, speed: f64, amplitude: f64| {
+        format!("{count} at {}, amplitude {}", figure(speed), figure(amplitude))
+    };
+    let (is_opposed, is_known) =
+        (record.positive_count * record.negative_count > 0, record.cells_used > 0);
+    let columns = [
+        ("regime", Some(record.label().to_owned())),
+        ("waves", Some(record.wave_count.to_string())),
+        ("speed", Some(figure(record.wave_speed))),
+        ("pulse frequency", (record.pulse_frequency > 0.0).then(|| figure(record.pulse_frequency))),
+        (
+            "positive",
+            is_opposed.then(|| {
+                family(record.positive_count, record.positive_speed, record.positive_amplitude)
+            }),
+        ),
+        (
+            "negative",
+            is_opposed.then(|| {
+                family(record.negative_count, record.negative_speed, record.negative_amplitude)
+            }),
+        ),
+        ("settled", Some(if record.settled == 1 { "yes" } else { "no" }.to_owned())),
+        ("cells", is_known.then(|| record.cells_used.to_string())),
+        ("steps", Some(record.steps.to_string())),
     ];
-    Table::new(&["regime", "waves", "speed", "settled", "steps"], [row])
+    let (header, row): (Vec<_>, _) =
+        columns.into_iter().filter_map(|(name, value)| Some((name, value?))).unzip();
+    Table::new(&header, [row])
 }
 
 type Lines<'a> = (Vec<&'a str>, Vec<Vec<String>>);
@@ -62,34 +124,50 @@ type Lines<'a> = (Vec<&'a str>, Vec<Vec<String>>);
 fn stretches<'a>(sweep: &'a Sweep, first: usize, rows: &[Row]) -> Lines<'a> {
     let span =
         |low: String, high: String| if low == high { low } else { format!("{low} to {high}") };
-    let points: Vec<_> = (first..)
-        .zip(rows)
-        .map(|(run, row)| (sweep.coordinates(run), sweep.is_returning(run), &row.run))
-        .collect();
     let held = sweep.axes().count() - usize::from(!sweep.plan().grid.is_empty());
-    let stretches = points.chunk_by(|a, b| {
-        (&a.0[..held], a.1, &a.2.regime, a.2.wave_count)
-            == (&b.0[..held], b.1, &b.2.regime, b.2.wave_count)
-    });
-    let lines = stretches.map(|stretch| {
-        let ((from, _, start), (to, _, end)) = (&stretch[0], &stretch[stretch.len() - 1]);
-        let speeds = span(figure(start.wave_speed.abs()), figure(end.wave_speed.abs()));
-        let found =
-            [stretch.len().to_string(), start.regime.clone(), start.wave_count.to_string(), speeds];
-        from.iter()
+    let key = |index: usize| {
+        let (run, mut place) = (&rows[index].run, sweep.coordinates(first + index));
+        place.truncate(held);
+        (place, sweep.is_returning(first + index), run.label(), run.wave_count)
+    };
+    let indices = Vec::from_iter(0..rows.len());
+    let lines = indices.chunk_by(|&a, &b| key(a) == key(b)).map(|stretch| {
+        let ends = [stretch[0], stretch[stretch.len() - 1]];
+        let ([start, end], [from, to]) = (
+            ends.map(|index| &rows[index].run),
+            ends.map(|index| sweep.coordinates(first + index)),
+        );
+        let count = |keep: fn(&Row) -> bool| {
+            stretch.iter().filter(|&&index| keep(&rows[index])).count().to_string()
+        };
+        let between = |low: f64, high: f64| span(figure(low), figure(high));
+        let found = [
+            stretch.len().to_string(),
+            start.label().to_owned(),
+            start.wave_count.to_string(),
+            between(start.wave_speed.abs(), end.wave_speed.abs()),
+            between(start.pulse_frequency, end.pulse_frequency),
+            count(Row::is_unsettled),
+        ];
+        let refined = rows[ends[0]].refined.as_ref().zip(rows[ends[1]].refined.as_ref());
+        let refined = refined.map(|(low, high)| {
+            [between(low.wave_speed.abs(), high.wave_speed.abs()), count(Row::is_grid_sensitive)]
+        });
+        from.into_iter()
             .zip(to)
-            .map(|(&low, &high)| span(figure(low), figure(high)))
+            .map(|(low, high)| between(low, high))
             .chain(found)
+            .chain(refined.into_iter().flatten())
             .collect()
     });
-    (
-        sweep
-            .axes()
-            .map(|axis| axis.name.as_str())
-            .chain(["runs", "regime", "waves", "|speed|"])
-            .collect(),
-        lines.collect(),
-    )
+    let names = ["runs", "regime", "waves", "|speed|", "pulse frequency", "not settled"];
+    let refined = sweep.plan().refine.map(|_| ["refined |speed|", "grid-sensitive"]);
+    let header = sweep
+        .axes()
+        .map(|axis| axis.name.as_str())
+        .chain(names)
+        .chain(refined.into_iter().flatten());
+    (header.collect(), lines.collect())
 }
 
 /// A line for each outcome at each point, with its share of the seeds.
@@ -102,7 +180,7 @@ fn odds<'a>(sweep: &'a Sweep, seed: usize, first: usize, rows: &[Row]) -> Lines<
         *points
             .entry(point.into_iter().map(f64::to_bits).collect())
             .or_default()
-            .entry((row.run.wave_count, &row.run.regime))
+            .entry((row.run.wave_count, row.run.label()))
             .or_default() += 1;
     }
     let lines = points.iter().flat_map(|(point, outcomes)| {
@@ -112,7 +190,7 @@ fn odds<'a>(sweep: &'a Sweep, seed: usize, first: usize, rows: &[Row]) -> Lines<
             point
                 .iter()
                 .map(|&bits| figure(f64::from_bits(bits)))
-                .chain([regime.clone(), count.to_string(), share])
+                .chain([regime.to_owned(), count.to_string(), share])
                 .collect()
         })
     });

@@ -5,26 +5,19 @@ use std::ops::Range;
 use ndarray::{Array2, ArrayView2, s};
 
 use super::modes::{ModeSums, RingSums};
-use super::{Angles, RingFft, Sensors, Waves, taps};
-use crate::error::{Result, invalid};
+use super::{Angles, RingFft, Sensors, Times, Waves, taps};
+use crate::error::{Result, ensure, invalid};
 
-/// Who is standing still.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub enum ReferenceFrame {
-    /// Angles are fixed to the engine.
-    Wall,
-    /// Angles turn with the waves.
-    Waves,
-}
+/// The units of the solver's fields, in which their lengths and times are too.
+pub const SOLVER_UNITS: &str = "reference units";
 
-impl ReferenceFrame {
-    /// The word that files use.
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Wall => "wall",
-            Self::Waves => "waves",
-        }
+crate::words::words! {
+    /// What the angles are measured against.
+    pub enum ReferenceFrame: "frame" {
+        /// Angles are fixed to the engine.
+        Wall = "wall",
+        /// Angles turn with the waves.
+        Waves = "waves",
     }
 }
 
@@ -42,8 +35,9 @@ pub struct Rotation {
 pub struct Field {
     /// One row for each time, and one column for each cell.
     pub values: Array2<f64>,
-    /// The time of each row, where known.
-    pub times: Option<Vec<f64>>,
+    pub(crate) times: Option<Times>,
+    /// What the values measure, such as `pressure`, where known.
+    pub quantity: Option<String>,
     /// The angle of cell 0, in degrees.
     pub first_angle: f64,
     /// The values' units, where known.
@@ -64,12 +58,38 @@ impl Field {
         Self {
             values,
             times: None,
+            quantity: None,
             first_angle: 0.0,
             units: None,
             frame: None,
             rotation: None,
             scaled_from: None,
             length: None,
+        }
+    }
+
+    /// The field with a time for each row. They must be finite and never fall.
+    pub fn with_times(self, times: Vec<f64>) -> Result<Self> {
+        Ok(Self { times: Some(Times::new(times, self.rows())?), ..self })
+    }
+
+    /// The time of each row, where known.
+    pub fn times(&self) -> Option<&[f64]> {
+        self.time_axis().map(|times| &times[..])
+    }
+
+    /// `values` can be replaced. Times that then do not fit are not used, and a job refuses them.
+    pub(crate) fn time_axis(&self) -> Option<&Times> {
+        self.times.as_ref().filter(|times| times.len() == self.rows())
+    }
+
+    /// The quantity and its units, for a figure's axis.
+    pub fn label(&self) -> String {
+        match (&self.quantity, &self.units) {
+            (Some(quantity), Some(units)) => format!("{quantity} ({units})"),
+            (quantity, units) => {
+                quantity.as_deref().or(units.as_deref()).unwrap_or("value").to_owned()
+            }
         }
     }
 
@@ -85,7 +105,7 @@ impl Field {
 
     /// The time from one row to the next, where known.
     pub fn interval(&self) -> Option<f64> {
-        super::times::mean_step(self.times.as_deref()?)
+        super::times::mean_step(self.times()?)
     }
 
     /// Each cell's angle, in degrees.
@@ -97,6 +117,9 @@ impl Field {
 
     /// Fails, naming the place, unless every value is finite. `what` names the field in the message.
     pub fn check_finite(&self, what: &str) -> Result<()> {
+        let (times, rows) =
+            (self.times.as_ref().map_or(self.rows(), |times| times.len()), self.rows());
+        ensure!(times == rows, "{what} has {times} times for {rows} rows");
         check_finite(self.values.view(), what)
     }
 
@@ -107,17 +130,17 @@ impl Field {
     pub fn slice_rows(&self, rows: Range<usize>) -> Self {
         let places = [rows.start, rows.end.max(1) - 1].map(|row| self.place_in_time(row));
         Self {
-            values: self.values.slice(s![rows.clone(), ..]).to_owned(),
-            times: self.times.as_ref().map(|times| times[rows.clone()].to_vec()),
+            times: self.time_axis().map(|times| times.select(rows.clone())),
             rotation: self.rotation.map(|rotation| rotation.over(places, rows.len())),
-            units: self.units.clone(),
-            ..*self
+            ..self.with_values(self.values.slice(s![rows, ..]).to_owned())
         }
     }
 
     /// Other values on the same axes.
     pub(crate) fn with_values(&self, values: Array2<f64>) -> Self {
-        Self { values, times: self.times.clone(), units: self.units.clone(), ..*self }
+        let (quantity, units) = (self.quantity.clone(), self.units.clone());
+        let times = self.times.as_ref().filter(|times| times.len() == values.nrows()).cloned();
+        Self { values, times, quantity, units, ..*self }
     }
 
     /// What sensors at these angles would read, interpolating linearly between cells.
@@ -125,7 +148,8 @@ impl Field {
         Sensors {
             readings: self.at(angles.degrees()),
             angles: angles.clone(),
-            times: self.times.clone(),
+            times: self.time_axis().cloned(),
+            quantity: self.quantity.clone(),
             units: self.units.clone(),
             frame: self.frame,
             names: None,

@@ -7,10 +7,7 @@ use rayon::prelude::*;
 
 use super::Sensors;
 
-/// A sensor's usual range leaves out one reading in this many at either end, and at most this many, or
-/// in a long log one in this many. More could be all the peaks of a brief firing.
-const LEFT_OUT: (usize, usize, usize) = (200, 20, 10_000);
-/// A glitch lies this many of those ranges outside it.
+/// A glitch lies this many of a sensor's usual ranges outside that range.
 const REACH: f64 = 4.0;
 /// Readings that stay outside for more rows than this are believed.
 const LONGEST: usize = 3;
@@ -47,7 +44,8 @@ impl Glitches {
     fn of(readings: ArrayView1<f64>) -> Self {
         let mut present = Vec::from_iter(readings.iter().copied().filter(|value| !value.is_nan()));
         let Some(last) = present.len().checked_sub(1) else { return Self::default() };
-        let left_out = (present.len() / LEFT_OUT.0).min(LEFT_OUT.1).max(present.len() / LEFT_OUT.2);
+        // More than this at either end could be all the peaks of a brief firing.
+        let left_out = (present.len() / 200).min(20).max(present.len() / 10_000);
         let [low, high] = [left_out, last - left_out]
             .map(|rank| *present.select_nth_unstable_by(rank, f64::total_cmp).1);
         let margin = REACH * (high - low);

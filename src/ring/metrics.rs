@@ -10,6 +10,8 @@ use crate::error::{Result, ensure};
 
 /// SSIM's window is this many rows and cells.
 const WINDOW: usize = 7;
+/// Its K₁ and K₂, which keep it finite where the means or the variances vanish.
+const STABILISERS: [f64; 2] = [0.01, 0.03];
 
 /// A 90% interval reaches this many standard deviations either way.
 pub(crate) const NINETY_PERCENT: f64 = 1.645;
@@ -29,6 +31,8 @@ pub struct Scores {
 pub struct Scoreboard {
     /// The estimate, as `field`, then `kriging`, `interpolation` and `constant` where they are known.
     pub scores: Vec<(&'static str, Scores)>,
+    /// The rows that were scored.
+    pub rows: Range<usize>,
     /// See [`coverage`].
     pub coverage: Option<f64>,
 }
@@ -56,6 +60,7 @@ impl Scoreboard {
         });
         Ok(Self {
             scores: scores.collect::<Result<_>>()?,
+            rows: rows.clone(),
             coverage: std.zip(sensors).map_or(Ok(None), |(std, sensors)| {
                 coverage(field, std, truth, sensors.angles(), rows)
             })?,
@@ -127,13 +132,14 @@ fn aligned<'a>(estimate: &'a Field, truth: &Field, rows: &Range<usize>) -> Resul
     })
 }
 
+/// Wang, Bovik, Sheikh and Simoncelli (2004), IEEE Transactions on Image Processing 13, 600.
 fn ssim(estimate: ArrayView2<f64>, truth: ArrayView2<f64>) -> Option<f64> {
     let (low, high) = truth.fold((f64::MAX, f64::MIN), |(low, high), &v| (low.min(v), high.max(v)));
     let (rows, cells) = truth.dim();
     if rows < WINDOW || cells < WINDOW || low == high {
         return None;
     }
-    let (c1, c2) = ((0.01 * (high - low)).powi(2), (0.03 * (high - low)).powi(2));
+    let [c1, c2] = STABILISERS.map(|k| (k * (high - low)).powi(2));
     let count = (WINDOW * WINDOW) as f64;
     let add = |a: [f64; 5], b: &[f64; 5]| std::array::from_fn(|moment| a[moment] + b[moment]);
 

@@ -14,16 +14,15 @@ mod transform;
 
 pub(crate) use clipping::rails;
 pub(crate) use fft::RingFft;
-pub use field::{Field, ReferenceFrame, Rotation};
+pub use field::{Field, ReferenceFrame, Rotation, SOLVER_UNITS};
 pub(crate) use glitches::{Glitches, Screen};
 pub(crate) use interpolate::{Interpolator, taps};
 #[cfg(feature = "learn")]
 pub(crate) use metrics::NINETY_PERCENT;
 pub use metrics::{Scoreboard, Scores, coverage, score};
 pub use modes::{Regime, Waves};
-pub use rows::Rows;
+pub use rows::{Rows, Window};
 pub use sensors::{Angles, Sensors};
 
 pub(crate) use sensors::FIELD_COLUMNS;
-pub(crate) use times::{check_even, even_step};
-pub use transform::rows_between;
+pub(crate) use times::{Times, even_step};

@@ -9,8 +9,8 @@ use rustfft::num_complex::Complex;
 use super::RingFft;
 
 /// Below this standard deviation around the ring, as a share of the mean, a pattern is a ripple.
-const FAINT: f64 = 0.01;
-/// Rotating waves hold their amplitude to within about half. Pulses swing by 0.9.
+pub(crate) const FAINT: f64 = 0.01;
+/// Rotating waves hold their amplitude to within about half. Pulses vary by 0.9.
 const PULSING_MODULATION: f64 = 0.65;
 /// Below this, a mode holds much of a wave in each direction.
 const ONE_WAY_SPIN: f64 = 0.7;
@@ -18,32 +18,26 @@ const ONE_WAY_SPIN: f64 = 0.7;
 const FIXED: f64 = 0.8;
 /// A mode with this share of the leading mode's power matters.
 const STRONG: f64 = 0.3;
+/// A harmonic keeps pace with its fundamental if their speeds are within this share.
+const SAME_SPEED: f64 = 0.1;
+/// Motion is irregular if the modes that are followed hold less than this share of the variance.
+const LEAST_FOLLOWED: f64 = 0.25;
+/// A mode with both directions in it is a pair of families if its power is this share of all that moves.
+const LEAST_OPPOSED: f64 = 0.1;
 
-/// The kind of motion on a ring.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Regime {
-    /// The ring is uniform, burning or not, or holds a pattern that does not move.
-    NoWaves,
-    /// Waves are born, meet and die.
-    Pulsing,
-    /// Waves travel in one direction.
-    CoRotating,
-    /// Waves travel in both directions and survive their meetings.
-    CounterRotating,
-    /// None of the others.
-    Irregular,
-}
-
-impl Regime {
-    /// The word that files and tables use.
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::NoWaves => "no_waves",
-            Self::Pulsing => "pulsing",
-            Self::CoRotating => "co_rotating",
-            Self::CounterRotating => "counter_rotating",
-            Self::Irregular => "irregular",
-        }
+crate::words::words! {
+    /// The kind of motion on a ring.
+    pub enum Regime: "regime" {
+        /// The ring is uniform, burning or not, or holds a pattern that does not move.
+        NoWaves = "no_waves",
+        /// Waves are born, meet and die.
+        Pulsing = "pulsing",
+        /// Waves travel in one direction.
+        CoRotating = "co_rotating",
+        /// Waves travel in both directions and survive their meetings.
+        CounterRotating = "counter_rotating",
+        /// None of the others.
+        Irregular = "irregular",
     }
 }
 
@@ -60,7 +54,7 @@ pub struct Waves {
     pub modulation: f64,
 }
 
-/// Sums over time for one Fourier coefficient a. Twin: `add_mode` in `shaders/koch/observe.wgsl`.
+/// Sums over time for one Fourier coefficient a. Shader: `add_mode` in `shaders/koch/observe.wgsl`.
 #[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct ModeSums {
     pub first: Complex<f64>,
@@ -142,10 +136,39 @@ impl RingSums {
         let mean = spectrum[0].re / cells;
         self.samples += 1;
         self.mean += mean;
-        self.variance += row.iter().map(|value| (value - mean).powi(2)).sum::<f64>() / cells;
+        let mut squares = [0.0; 8];
+        for chunk in row.chunks(squares.len()) {
+            squares.iter_mut().zip(chunk).for_each(|(sum, value)| *sum += (value - mean).powi(2));
+        }
+        self.variance += squares.iter().sum::<f64>() / cells;
         for (sums, coefficient) in self.modes.iter_mut().zip(&spectrum[1..]) {
             sums.add(coefficient * share, self.samples == 1);
         }
+    }
+
+    /// Each mode's RMS amplitude, or 0 where it is a pattern that stands still.
+    pub(crate) fn moving_amplitudes(&self) -> Vec<f64> {
+        let samples = self.samples as f64;
+        let amplitude = |mode: &ModeSums| {
+            if mode.is_fixed(samples) { 0.0 } else { (mode.power / samples).sqrt() }
+        };
+        self.modes.iter().map(amplitude).collect()
+    }
+
+    /// The balance of directions in the mode at this place, from −1 to 1.
+    pub(crate) fn direction(&self, mode: usize) -> f64 {
+        self.modes[mode].direction(self.samples as f64)
+    }
+
+    fn is_faint(&self, variance: f64) -> bool {
+        let samples = self.samples as f64;
+        (variance / samples).sqrt() <= FAINT * (self.mean / samples).abs()
+    }
+
+    /// Whether most of the pattern is in shorter waves than are followed.
+    pub(crate) fn is_beyond_its_modes(&self) -> bool {
+        let followed = self.modes.iter().map(|mode| 2.0 * mode.power).sum::<f64>();
+        followed < LEAST_FOLLOWED * self.variance && !self.is_faint(self.variance)
     }
 
     pub(crate) fn classify(&self) -> Waves {
@@ -153,14 +176,11 @@ impl RingSums {
         let unmoving = |regime, modulation| Waves { regime, count: 0, frequency: 0.0, modulation };
         let moving = || (1..).zip(&self.modes).filter(|(_, mode)| !mode.is_fixed(samples));
         let moving_variance = moving().map(|(_, mode)| 2.0 * mode.power).sum::<f64>();
-        let followed_variance = self.modes.iter().map(|mode| 2.0 * mode.power).sum::<f64>();
-        let is_faint =
-            |variance: f64| (variance / samples).sqrt() <= FAINT * (self.mean / samples).abs();
-        if followed_variance < 0.25 * self.variance && !is_faint(self.variance) {
+        if self.is_beyond_its_modes() {
             return unmoving(Regime::Irregular, 0.0);
         }
         let strongest = moving().max_by(|a: &(usize, _), b| a.1.power.total_cmp(&b.1.power));
-        let Some((leading, peak)) = strongest.filter(|_| !is_faint(moving_variance)) else {
+        let Some((leading, peak)) = strongest.filter(|_| !self.is_faint(moving_variance)) else {
             return unmoving(Regime::NoWaves, 0.0);
         };
 
@@ -169,7 +189,7 @@ impl RingSums {
         let frequency =
             |k: usize, mode: &ModeSums| -mode.phase() / (TAU * k as f64 * (samples - 1.0));
         let keeps_pace =
-            |k, mode| (frequency(k, mode) / frequency(leading, peak) - 1.0).abs() < 0.1;
+            |k, mode| (frequency(k, mode) / frequency(leading, peak) - 1.0).abs() < SAME_SPEED;
         let fundamental = strong().find(|&(k, mode)| leading % k == 0 && keeps_pace(k, mode));
         let (count, mode) = fundamental.unwrap_or((leading, peak));
 
@@ -182,7 +202,7 @@ impl RingSums {
         } else if direction.abs() >= ONE_WAY_SPIN {
             let regime = if opposed { Regime::CounterRotating } else { Regime::CoRotating };
             Waves { regime, count, frequency: frequency(count, mode), modulation }
-        } else if mode.power >= 0.1 * moving_variance {
+        } else if mode.power >= LEAST_OPPOSED * moving_variance {
             let frequency = (mode.turn(samples) / (TAU * count as f64)).copysign(direction);
             Waves { regime: Regime::CounterRotating, count, frequency, modulation }
         } else {

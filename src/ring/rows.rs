@@ -1,9 +1,13 @@
-//! A range of rows, as users type it.
+//! A part of a log or a field, by its rows or its times.
 
+use std::borrow::Cow;
 use std::ops::Range;
 use std::str::FromStr;
 
-use crate::error::{Error, Result, ensure, invalid};
+use super::Sensors;
+use crate::error::{Error, Result, ensure, invalid, require};
+
+crate::words::parsed!(Rows);
 
 /// `START:END`, counted from 0 with the end left out. Either may be blank, or negative to count
 /// from the end. The default is every row.
@@ -27,6 +31,12 @@ impl Rows {
     }
 }
 
+impl From<Range<usize>> for Rows {
+    fn from(rows: Range<usize>) -> Self {
+        Self { start: Some(rows.start as i64), end: rows.end.try_into().ok() }
+    }
+}
+
 impl FromStr for Rows {
     type Err = Error;
 
@@ -38,6 +48,51 @@ impl FromStr for Rows {
         };
         let (start, end) = text.split_once(':').ok_or_else(malformed)?;
         Ok(Self { start: bound(start)?, end: bound(end)? })
+    }
+}
+
+/// A part of a log or a field. The default is all of it.
+#[derive(Clone, Copy, Debug, Default, PartialEq, clap::Args, serde::Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Window {
+    /// The rows to use, as START:END.
+    #[arg(long, allow_hyphen_values = true)]
+    pub rows: Option<Rows>,
+    /// Or the first time to use, in seconds; a row's number where there is no time.
+    #[arg(long, value_name = "TIME", allow_negative_numbers = true)]
+    pub from: Option<f64>,
+    /// … and the last.
+    #[arg(long, value_name = "TIME", allow_negative_numbers = true)]
+    pub to: Option<f64>,
+}
+
+impl Window {
+    /// Its rows, among `count` with these times.
+    pub(crate) fn select(self, times: Option<&[f64]>, count: usize) -> Result<Range<usize>> {
+        let Self { rows, from, to } = self;
+        if from.or(to).is_none() || count == 0 {
+            return rows.unwrap_or_default().within(count);
+        }
+        require(rows.is_none(), "rows", "cannot be used with `from` or `to`")?;
+        let time = |row: usize| times.map_or(row as f64, |times| times[row]);
+        // A time that was typed may miss a row's by its rounding.
+        let slack = 1e-6 * (time(count - 1) - time(0)) / count as f64;
+        let first = (0..count).find(|&row| from.is_none_or(|from| time(row) >= from - slack));
+        let last = (0..count).rfind(|&row| to.is_none_or(|to| time(row) <= to + slack));
+        let hint = times.map_or(", which are row numbers; `rate` gives it a time base", |_| "");
+        let (start, end) = (time(0), time(count - 1));
+        let found = first.zip(last).filter(|(first, last)| first <= last);
+        found.map(|(first, last)| first..last + 1).ok_or_else(|| {
+            invalid!("no row lies in that window: the data's times run from {start} to {end}{hint}")
+        })
+    }
+
+    /// That part of a log.
+    pub(crate) fn of(self, log: &Sensors) -> Result<Cow<'_, Sensors>> {
+        Ok(match self == Self::default() {
+            true => Cow::Borrowed(log),
+            false => Cow::Owned(log.slice_rows(self.select(log.times(), log.rows())?)),
+        })
     }
 }
 

@@ -5,7 +5,7 @@ use std::str::FromStr;
 
 use ndarray::{Array2, s};
 
-use super::{Field, Interpolator, ReferenceFrame, taps};
+use super::{Field, Interpolator, ReferenceFrame, Times, taps};
 use crate::error::{Error, Result, ensure, invalid};
 
 /// The most sensors on a ring.
@@ -99,8 +99,9 @@ impl FromStr for Angles {
 pub struct Sensors {
     pub(crate) readings: Array2<f64>,
     pub(crate) angles: Angles,
-    /// The time of each row, where known.
-    pub times: Option<Vec<f64>>,
+    pub(crate) times: Option<Times>,
+    /// What the sensors measure, such as `pressure`, where known.
+    pub quantity: Option<String>,
     /// The readings' units, where known.
     pub units: Option<String>,
     /// The frame of the angles, where known.
@@ -117,7 +118,27 @@ impl Sensors {
             columns == count,
             "the sensor log has {columns} columns, but there are {count} sensor angles"
         );
-        Ok(Self { readings, angles, times: None, units: None, frame: None, names: None })
+        Ok(Self {
+            readings,
+            angles,
+            times: None,
+            quantity: None,
+            units: None,
+            frame: None,
+            names: None,
+        })
+    }
+
+    /// The log with a time for each row. They must be finite, and evenly spaced but for rounding.
+    pub fn with_times(self, times: Vec<f64>) -> Result<Self> {
+        let times = Times::new(times, self.rows())?;
+        times.check_even()?;
+        Ok(Self { times: Some(times), ..self })
+    }
+
+    /// The time of each row, where known.
+    pub fn times(&self) -> Option<&[f64]> {
+        self.times.as_deref()
     }
 
     /// One row for each time, and one column for each sensor.
@@ -137,11 +158,21 @@ impl Sensors {
 
     /// Fails, naming the place, unless every reading is finite.
     pub fn check_finite(&self) -> Result<()> {
+        self.check_axes()?;
         super::field::check_finite(self.readings.view(), "the sensor log")
     }
 
-    /// Fails, naming the place, if a reading is infinite.
-    pub(crate) fn check_no_infinities(&self) -> Result<()> {
+    /// Fails if the names do not fit, or the log was sampled from a field with uneven rows.
+    pub(crate) fn check_axes(&self) -> Result<()> {
+        let count = self.angles.count();
+        let names = self.names.as_ref().map_or(count, Vec::len);
+        ensure!(names == count, "there are {names} names for {count} sensors");
+        self.times.as_ref().map_or(Ok(()), Times::check_even)
+    }
+
+    /// Also fails, naming the place, if a reading is infinite.
+    pub(crate) fn check(&self) -> Result<()> {
+        self.check_axes()?;
         match self.readings.indexed_iter().find(|(_, value)| value.is_infinite()) {
             Some(((row, column), value)) => Err(invalid!(
                 "the sensor log has a non-finite value ({value}) at row {row}, column {column}, counted from 0"
@@ -181,16 +212,17 @@ impl Sensors {
     pub fn slice_rows(&self, rows: Range<usize>) -> Self {
         self.with_readings(
             self.readings.slice(s![rows.clone(), ..]).to_owned(),
-            self.times.as_ref().map(|times| times[rows].to_vec()),
+            self.times.as_ref().map(|times| times.select(rows)),
         )
     }
 
     /// Other rows from the same sensors.
-    pub(crate) fn with_readings(&self, readings: Array2<f64>, times: Option<Vec<f64>>) -> Self {
+    pub(crate) fn with_readings(&self, readings: Array2<f64>, times: Option<Times>) -> Self {
         Self {
             readings,
             times,
             angles: self.angles.clone(),
+            quantity: self.quantity.clone(),
             units: self.units.clone(),
             frame: self.frame,
             names: self.names.clone(),
@@ -206,6 +238,7 @@ impl Sensors {
     pub(crate) fn field(&self, values: Array2<f64>) -> Field {
         Field {
             times: self.times.clone(),
+            quantity: self.quantity.clone(),
             units: self.units.clone(),
             frame: self.frame,
             ..Field::new(values)

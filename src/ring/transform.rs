@@ -1,18 +1,21 @@
 //! Turning, resampling and scaling a field, with what is needed to undo it.
 
 use std::f64::consts::TAU;
-use std::ops::Range;
 
 use ndarray::{Array2, Zip};
 use rustfft::num_complex::Complex;
 
-use super::times::{check_present, even_step};
-use super::{Field, ReferenceFrame, Regime, RingFft, Rotation};
+use super::times::even_step;
+use super::{Field, ReferenceFrame, Regime, RingFft, Rotation, Times};
 use crate::error::{Result, ensure, invalid};
 use crate::number::{bounds, median};
 
 /// The most values that resampling makes.
 const MAX_VALUES: usize = 1 << 30;
+/// Opposed waves can be followed if their phase gives a speed within this share of the classifier's.
+const SAME_SPEED: f64 = 0.03;
+/// Two ranges that share less than this of their union are in different units.
+const LEAST_OVERLAP: f64 = 0.25;
 /// Across a gap of more than this many usual steps, a row is missing and is not made up.
 const LONGEST_BRIDGE: f64 = 4.5;
 
@@ -27,8 +30,8 @@ impl Rotation {
 impl Field {
     /// A row's time since the first, in mean steps.
     pub(super) fn place_in_time(&self, row: usize) -> f64 {
-        let since = |(times, step): (&Vec<f64>, f64)| Some((times.get(row)? - times[0]) / step);
-        self.times.as_ref().zip(self.interval()).and_then(since).unwrap_or(row as f64)
+        let since = |(times, step): (&[f64], f64)| Some((times.get(row)? - times[0]) / step);
+        self.times().zip(self.interval()).and_then(since).unwrap_or(row as f64)
     }
 
     fn turned(&self, rotation: Rotation, way: f64) -> Array2<f64> {
@@ -65,8 +68,9 @@ impl Field {
         let frequency = self.fitted_frequency(waves.count, waves.frequency);
         // The phase of evenly matched waves follows neither family.
         ensure!(
-            waves.regime == Regime::CoRotating || (frequency / waves.frequency - 1.0).abs() < 0.03,
-            "the field's waves go both ways, or turn round; choose a frame with --revolution, or crop the field"
+            waves.regime == Regime::CoRotating
+                || (frequency / waves.frequency - 1.0).abs() < SAME_SPEED,
+            "the field's waves go both ways, or turn round; choose a frame with `revolution`, or crop the field"
         );
         Ok(self.in_frame_turning(frequency))
     }
@@ -102,7 +106,7 @@ impl Field {
     /// Puts back the rotation that was cancelled.
     pub fn in_wall_frame(&self) -> Result<Self> {
         let rotation = self.rotation.ok_or_else(|| {
-            invalid!("the field does not record a rotation to restore; give one with --revolution")
+            invalid!("the field does not record a rotation to restore; give one with `revolution`")
         })?;
         Ok(Self {
             frame: Some(ReferenceFrame::Wall),
@@ -118,7 +122,7 @@ impl Field {
 
     /// The field at its usual step, if its rows are uneven. Rows in a long gap are NaN.
     pub fn evenly_sampled(self) -> Result<Self> {
-        let Some(times) = self.times.as_deref().filter(|times| times.len() > 1) else {
+        let Some(times) = self.times().filter(|times| times.len() > 1) else {
             return Ok(self);
         };
         let usual = median(times.windows(2).map(|pair| pair[1] - pair[0]));
@@ -134,11 +138,9 @@ impl Field {
 
     fn interpolated(&self, count: usize, longest_bridge: f64) -> Result<Self> {
         ensure!(self.rows() > 1 && count > 1, "resampling in time needs at least two rows");
-        if let Some(times) = &self.times {
-            check_present(times)?;
-            if let Some(row) = (1..times.len()).find(|&row| times[row] <= times[row - 1]) {
-                return Err(invalid!("the time does not rise at row {row}, counted from 0"));
-            }
+        let repeat = |times: &[f64]| (1..times.len()).find(|&row| times[row] <= times[row - 1]);
+        if let Some(row) = self.times().and_then(repeat) {
+            return Err(invalid!("the time does not rise at row {row}, counted from 0"));
         }
         ensure!(
             count.saturating_mul(self.cells()) <= MAX_VALUES,
@@ -162,13 +164,12 @@ impl Field {
                 _ => {}
             }
         }
-        let even = |times: &Vec<f64>| {
-            (0..count)
-                .map(|row| times[0] + (times[times.len() - 1] - times[0]) * share(row))
-                .collect()
+        let even = |times: &[f64]| {
+            let time = |row| times[0] + (times[times.len() - 1] - times[0]) * share(row);
+            Times::new((0..count).map(time).collect(), count)
         };
         Ok(Self {
-            times: self.times.as_ref().map(even),
+            times: self.times().map(even).transpose()?,
             rotation: self.rotation.map(|rotation| rotation.over([0.0, last], count)),
             ..self.with_values(values)
         })
@@ -204,7 +205,8 @@ impl Field {
     /// If the field's range has little in common with this one, the field with its range mapped on to it.
     pub(crate) fn in_units_of(&self, [low, high]: [f64; 2]) -> Option<Self> {
         let [least, most] = bounds(self.values.iter().copied());
-        let is_apart = most.min(high) - least.max(low) < 0.25 * (most.max(high) - least.min(low));
+        let is_apart =
+            most.min(high) - least.max(low) < LEAST_OVERLAP * (most.max(high) - least.min(low));
         (is_apart && least < most).then(|| {
             self.with_values((&self.values - least) * ((high - low) / (most - least)) + low)
         })
@@ -216,33 +218,5 @@ impl Field {
             .scaled_from
             .ok_or_else(|| invalid!("the field does not record a scaling to undo"))?;
         Ok(Self { scaled_from: None, ..self.with_values(&self.values * (one - zero) + zero) })
-    }
-}
-
-/// The rows of `count` that lie from one time to another, ends included. Without times, a row's time
-/// is its number.
-pub fn rows_between(
-    times: Option<&[f64]>,
-    count: usize,
-    from: Option<f64>,
-    to: Option<f64>,
-) -> Result<Range<usize>> {
-    let time = |row: usize| times.map_or(row as f64, |times| times[row]);
-    // A time that was typed may miss a row's by its rounding.
-    let slack = 1e-6 * (time(count - 1) - time(0)) / count as f64;
-    let first = (0..count).find(|&row| from.is_none_or(|from| time(row) >= from - slack));
-    let last = (0..count).rfind(|&row| to.is_none_or(|to| time(row) <= to + slack));
-    match first.zip(last) {
-        Some((first, last)) if first <= last => Ok(first..last + 1),
-        _ => Err(invalid!(
-            "no row lies in that window: the data's times run from {} to {}{}",
-            time(0),
-            time(count - 1),
-            if times.is_none() {
-                ", which are row numbers; --rate gives it a time base"
-            } else {
-                ""
-            }
-        )),
     }
 }

@@ -4,13 +4,19 @@ use rand::prelude::*;
 use rayon::prelude::*;
 
 use super::moments::{Fit, Folds, Moments, Support, members};
-use super::select::{Selection, rivals};
+use super::select::{Selection, price_of, rivals};
 use crate::equation::{Equation, Problem, Term, Terms};
 use crate::ring::ReferenceFrame;
 
 const RESAMPLES: u64 = 40;
-/// Below the first held-out R² nothing fits, and below the second the fit is only partial.
-const FITS: (f64, f64) = (0.1, 0.9);
+/// Below this held-out R², nothing fits.
+const NO_FIT: f64 = 0.1;
+/// Below this one, the fit is only partial.
+const FULL_FIT: f64 = 0.9;
+/// Advection is all that fits if its R² is within this share of what the equation leaves.
+const SAME_FIT: f64 = 0.1;
+/// An equation that leaves less than this share of what advection does has found more than it.
+const BEYOND_ADVECTION: f64 = 0.01;
 /// Above this R², advection alone explains the field.
 const RIGID: f64 = 0.99;
 /// A term with less than this share of its own is collinear with the equation's others.
@@ -114,6 +120,11 @@ impl Discovery {
         )
     }
 
+    /// What [`Selection::Auto`] makes least.
+    pub(crate) fn price(&self) -> f64 {
+        price_of((1.0 - self.r2).max(0.0).sqrt(), self.equation.terms.0.len())
+    }
+
     /// Whether it has a note of this kind.
     pub fn is_noted(&self, kind: &str) -> bool {
         self.notes.iter().any(|note| note.kind == kind)
@@ -124,12 +135,12 @@ impl Discovery {
     }
 
     fn judge_fit(&mut self, data: &Folds, slope_column: usize) {
-        if self.equation.terms.0.is_empty() || self.r2 < FITS.0 {
+        if self.equation.terms.0.is_empty() || self.r2 < NO_FIT {
             self.note(
                 "nothing_fits",
                 "Nothing fits: no few terms of this library predict the rate on held-out rows. If the field has a start-up, crop it.",
             );
-        } else if self.r2 < FITS.1 {
+        } else if self.r2 < FULL_FIT {
             let left = 100.0 * (1.0 - self.r2);
             self.note(
                 "partial_fit",
@@ -139,9 +150,10 @@ impl Discovery {
             );
         }
         let advection = data.r2(data.held_out_squares(1 << slope_column));
-        let is_all_that_fits = advection > FITS.1 && advection > self.r2 - 0.1 * (1.0 - self.r2);
+        let is_all_that_fits =
+            advection > FULL_FIT && advection > self.r2 - SAME_FIT * (1.0 - self.r2);
         // Terms of even order make a wave grow or decay.
-        let changes_shape = 1.0 - self.r2 < 0.01 * (1.0 - advection)
+        let changes_shape = 1.0 - self.r2 < BEYOND_ADVECTION * (1.0 - advection)
             && self.equation.terms.0.iter().any(|(term, _)| term.order() % 2 == 0);
         if (advection > RIGID && !changes_shape) || is_all_that_fits {
             self.note("rigid_wave", "The field is one rigid wave: a constant speed explains its motion, whatever the physics.");
@@ -172,6 +184,7 @@ impl Discovery {
     }
 }
 
+/// The bootstrap of Fasel, Kutz, Brunton and Brunton (2022), Proc. R. Soc. A 478, 20210904.
 fn survival(terms: &[Term], moments: &Moments, selection: Selection, support: Support) -> Terms {
     let choose = |seed: u64| {
         let mut rng = StdRng::seed_from_u64(seed);

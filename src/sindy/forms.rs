@@ -1,6 +1,8 @@
 //! The strong and the weak form of a problem, summed row by row into [`Moments`].
 //!
 //! Neither holds more than a few rows of terms at once.
+//!
+//! The weak form follows Messenger and Bortz (2021), J. Comput. Phys. 443, 110525.
 
 use std::collections::VecDeque;
 

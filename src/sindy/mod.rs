@@ -1,4 +1,5 @@
-//! Sparse identification of the equation that a periodic field obeys.
+//! Sparse identification of the equation that a periodic field obeys: SINDy, as Rudy, Brunton,
+//! Proctor and Kutz (2017), Science Advances 3, e1602614, apply it to partial differential equations.
 //!
 //! ```
 //! use cheap2rich::ndarray::Array2;

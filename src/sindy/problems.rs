@@ -1,54 +1,57 @@
 //! The plain problem and the paper's three: from fields to an equation in their units.
 
-use std::str::FromStr;
-
 use ndarray::{Array2, ArrayView2, Axis};
 
 use super::evaluate::{Input, Inputs};
 use super::resolution::Resolution;
 use super::{Discovery, Library, Selection, Units, forms};
 use crate::equation::{Anchors, Problem, Term, Variable};
-use crate::error::{Error, Result, ensure, invalid};
+use crate::error::{Result, ensure};
 use crate::number::{bounds, evenly, figure};
-use crate::ring::{Field, ReferenceFrame, check_even};
+use crate::ring::{Field, ReferenceFrame, SOLVER_UNITS, Times};
 
-const MIN_SHAPE: (usize, usize) = (16, 8);
+/// The smallest field on which the weak form's test functions fit.
+const MIN_ROWS: usize = 16;
+const MIN_CELLS: usize = 8;
+/// The waves' speed is measured over at most this many of the last rows.
+const ANCHOR_ROWS: usize = 2048;
+/// A pattern that stands still matters once it has this share of the variance.
+const STANDING_SHARE: f64 = 0.1;
+/// A ring does not close if its squared bend there is this many times the sharpest elsewhere.
+const SEAM: f64 = 20.0;
 
-/// How rates and terms are compared.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Form {
-    /// After integrating both against smooth test functions, which withstands noise and shocks.
-    Weak,
-    /// At each point, with central differences in time.
-    Strong,
-}
-
-impl FromStr for Form {
-    type Err = Error;
-
-    fn from_str(text: &str) -> Result<Self> {
-        match text.trim().to_lowercase().as_str() {
-            "weak" => Ok(Self::Weak),
-            "strong" => Ok(Self::Strong),
-            _ => Err(invalid!("{text:?} is not a form; use weak or strong")),
-        }
+crate::words::words! {
+    /// How rates and terms are compared.
+    pub enum Form: "form" {
+        /// After integrating both against smooth test functions, which withstands noise and shocks.
+        Weak = "weak",
+        /// At each point, with central differences in time.
+        Strong = "strong",
     }
 }
 
 /// How to discover. What is left unset follows from the problem and the field.
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, clap::Args, serde::Deserialize)]
+#[serde(default, deny_unknown_fields)]
 pub struct Options {
-    /// Unset, [`Library::usual`].
+    /// The candidate terms, as `1,u,u^2,u*u_x,u_xx`. By default, the problem's usual ones.
+    #[arg(long = "terms", value_name = "TERMS")]
     pub library: Option<Library>,
-    /// Unset, strong for the paper's problems as in the paper, and otherwise weak.
+    /// weak or strong. By default weak, or strong for the paper's problems.
+    #[arg(long)]
     pub form: Option<Form>,
-    /// Unset, adaptive for the paper's problems as in the paper, and otherwise automatic.
+    /// auto, adaptive, all, or a threshold for STLSQ. By default auto, or adaptive for the paper's problems.
+    #[arg(long = "select", value_name = "SELECT")]
     pub selection: Option<Selection>,
-    /// The width of a cell. Unset, the field's own, or else 1.
+    /// The width of a cell. By default the field's own, or else 1.
+    #[arg(long, allow_negative_numbers = true)]
     pub dx: Option<f64>,
-    /// The time between rows. Unset, the field's own, or else 1.
+    /// The time between rows. By default the field's own, or else 1.
+    #[arg(long, allow_negative_numbers = true)]
     pub dt: Option<f64>,
 }
+
+crate::words::parsed!(Library, Selection);
 
 /// Finds u_t = f(u, u_x, …).
 pub fn discover(field: &Field, options: &Options) -> Result<Discovery> {
@@ -92,7 +95,7 @@ fn against_prior(
     );
     ensure!(
         prior.frame.zip(field.frame).is_none_or(|(theirs, ours)| theirs == ours),
-        "the prior and the field are in different frames; move one with `prepare --frame`"
+        "the prior and the field are in different frames; change the `frame` of one with `prepare`"
     );
     prior.check_finite("the prior")?;
     let prior = prior.regrid(field.cells(), field.first_angle);
@@ -121,15 +124,8 @@ fn solve(
     variables: &[(Variable, ArrayView2<f64>)],
     options: &Options,
 ) -> Result<Discovery> {
-    let (rows, cells) = field.values.dim();
-    ensure!(
-        rows >= MIN_SHAPE.0 && cells >= MIN_SHAPE.1,
-        "the field has {rows} rows of {cells} cells, and discovery needs at least {} of {}",
-        MIN_SHAPE.0,
-        MIN_SHAPE.1
-    );
-    field.check_finite("the field")?;
-    field.times.as_deref().map_or(Ok(()), check_even)?;
+    let cells = field.cells();
+    check_field(field, if variables[0].0 == Variable::Lf { "the LF part" } else { "the field" })?;
     let library = options.library.clone().unwrap_or_else(|| Library::usual(problem));
     check_variables(&library, problem, &Vec::from_iter(variables.iter().map(|(name, _)| *name)))?;
     let (dx, dt) = (
@@ -143,14 +139,6 @@ fn solve(
             "{name} must be a positive number from 1e-30 to 1e30, not {step}"
         );
     }
-    let range = bounds(field.values.iter().copied());
-    let size = range[0].abs().max(range[1].abs());
-    let what = if variables[0].0 == Variable::Lf { "the LF part" } else { "the field" };
-    ensure!(range[0] < range[1], "{what} is constant, so it has no equation to find");
-    ensure!(
-        (1e-18..=1e18).contains(&size),
-        "the field's values reach {size:e}; scale them to within 1e±18"
-    );
 
     let is_papers = problem != Problem::Plain;
     let form = options.form.unwrap_or(if is_papers { Form::Strong } else { Form::Weak });
@@ -183,18 +171,8 @@ fn solve(
     let mut discovery =
         Discovery::fit(problem, library.terms(), &moments, selection, units, convert);
 
-    let rides_with_waves = field.frame == Some(ReferenceFrame::Waves);
-    let frequency = if rides_with_waves {
-        field.rotation.map(|rotation| rotation.per_row)
-    } else {
-        let latest = field.slice_rows(rows - rows.min(2048)..rows);
-        (field.frame.is_some() || !has_a_standing_pattern(&latest))
-            .then(|| latest.waves().frequency)
-    };
-    let revolution =
-        frequency.filter(|frequency| *frequency != 0.0).map(|frequency| dt / frequency);
-    discovery.equation.anchors =
-        Some(Anchors { length: dx * cells as f64, revolution, rides_with_waves, range });
+    let is_solvers = is_solver_temperature(field) && options.dx.or(options.dt).is_none();
+    discovery.equation.anchors = (!is_solvers).then(|| anchors(field, dx, dt));
     discovery.frame = field.frame;
     if has_a_seam(own.values) {
         discovery.note("not_periodic", "The field does not look periodic: its last cell does not lead on to its first. Derivatives there are wrong.");
@@ -203,6 +181,46 @@ fn solve(
         discovery.note("descriptive", "It describes how two free-running fields differ. It does not identify a source term of the model.");
     }
     Ok(discovery)
+}
+
+fn check_field(field: &Field, what: &str) -> Result<()> {
+    let (rows, cells) = field.values.dim();
+    ensure!(
+        rows >= MIN_ROWS && cells >= MIN_CELLS,
+        "the field has {rows} rows of {cells} cells, and discovery needs at least {MIN_ROWS} of {MIN_CELLS}"
+    );
+    field.check_finite("the field")?;
+    field.time_axis().map_or(Ok(()), Times::check_even)?;
+    let [low, high] = bounds(field.values.iter().copied());
+    let size = low.abs().max(high.abs());
+    ensure!(low < high, "{what} is constant, so it has no equation to find");
+    ensure!(
+        (1e-18..=1e18).contains(&size),
+        "the field's values reach {size:e}; scale them to within 1e±18"
+    );
+    Ok(())
+}
+
+/// Whether the solver can take the field's equation as it is.
+fn is_solver_temperature(field: &Field) -> bool {
+    (field.quantity.as_deref(), field.units.as_deref()) == (Some("temperature"), Some(SOLVER_UNITS))
+        && (field.frame, field.scaled_from) == (Some(ReferenceFrame::Wall), None)
+        && field.length.and(field.interval()).is_some()
+}
+
+fn anchors(field: &Field, dx: f64, dt: f64) -> Anchors {
+    let is_co_rotating = field.frame == Some(ReferenceFrame::Waves);
+    let frequency = if is_co_rotating {
+        field.rotation.map(|rotation| rotation.per_row)
+    } else {
+        let latest = field.slice_rows(field.rows().saturating_sub(ANCHOR_ROWS)..field.rows());
+        (field.frame.is_some() || !has_a_standing_pattern(&latest))
+            .then(|| latest.waves().frequency)
+    };
+    let revolution =
+        frequency.filter(|frequency| *frequency != 0.0).map(|frequency| dt / frequency);
+    let range = bounds(field.values.iter().copied());
+    Anchors { length: dx * field.cells() as f64, revolution, is_co_rotating, range }
 }
 
 fn check_variables(library: &Library, problem: Problem, known: &[Variable]) -> Result<()> {
@@ -221,7 +239,7 @@ fn check_variables(library: &Library, problem: Problem, known: &[Variable]) -> R
 /// pattern, what moves may be either.
 fn has_a_standing_pattern(field: &Field) -> bool {
     let standing = field.values.mean_axis(Axis(0)).map_or(0.0, |mean| mean.var(0.0));
-    standing > 0.1 * field.values.var(0.0)
+    standing > STANDING_SHARE * field.values.var(0.0)
 }
 
 /// Whether the field bends far more sharply where the ring closes than a few cells from there.
@@ -233,5 +251,5 @@ fn has_a_seam(values: ArrayView2<f64>) -> bool {
         (&at(0) - &at(1) * 2.0 + at(2)).pow2().sum()
     };
     let sharpest_inside = (0..cells - 2).map(bend).fold(0.0, f64::max);
-    bend(cells - 2) + bend(cells - 1) > 20.0 * sharpest_inside
+    bend(cells - 2) + bend(cells - 1) > SEAM * sharpest_inside
 }

@@ -9,6 +9,9 @@ use crate::ring::RingFft;
 
 /// The rows that these estimates look at.
 const SAMPLED_ROWS: usize = 256;
+/// Signal stands this many of its mean's standard errors above the noise, and is this many times it.
+const CLEAR_DEVIATIONS: f64 = 8.0;
+const CLEAR_RATIO: f64 = 2.0;
 
 /// A field's spectrum around the ring, told apart from white noise.
 #[derive(Clone, Copy, Debug)]
@@ -37,8 +40,7 @@ impl Resolution {
             }
         }
         let noise = median(power[power.len() * 3 / 4..].iter().copied());
-        // A mean over few rows scatters, and noise alone must not pass for signal.
-        let clear = noise * (1.0 + 8.0 / count.sqrt()).max(2.0);
+        let clear = noise * (1.0 + CLEAR_DEVIATIONS / count.sqrt()).max(CLEAR_RATIO);
         let cut = power.iter().rposition(|&power| power > clear).unwrap_or(0).max(1);
         let moment = |order: i32| -> f64 {
             let part = |k: usize| {
@@ -65,4 +67,22 @@ pub(super) fn memory(values: ArrayView2<f64>, longest: usize) -> usize {
     lags.take_while(|&lag| lag < longest)
         .find(|&lag| change(lag) > variance + 0.5 * first)
         .unwrap_or(longest)
+}
+
+#[cfg(test)]
+mod tests {
+    use rand::prelude::*;
+
+    use super::*;
+
+    #[test]
+    fn noise_is_measured_and_told_from_the_signal() {
+        let mut rng = StdRng::seed_from_u64(0);
+        let values = ndarray::Array2::from_shape_fn((300, 128), |(row, cell)| {
+            (5.0 * TAU * cell as f64 / 128.0 - 0.1 * row as f64).sin() + rng.random_range(-0.3..0.3)
+        });
+        let Resolution { noise, cut, typical } = Resolution::of(values.view());
+        assert!((noise / 0.03 - 1.0).abs() < 0.05 && cut == 5, "{noise}, {cut}");
+        assert!((typical * 128.0 / TAU - 5.0).abs() < 0.01);
+    }
 }

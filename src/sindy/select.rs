@@ -4,7 +4,7 @@ use std::str::FromStr;
 
 use faer::Mat;
 
-use super::moments::{DEPENDENT, Fit, Folds, Support, members, sweep};
+use super::moments::{DEPENDENT, Fit, Folds, Moments, Support, members, sweep};
 use crate::error::{Error, Result, invalid};
 
 /// The best sets of each size that the search extends.
@@ -18,6 +18,10 @@ const ERROR_FLOOR: f64 = 0.001;
 /// The paper's first threshold, and the sizes that it accepts.
 const FIRST_THRESHOLD: f64 = 0.001;
 const PAPER_SIZES: std::ops::RangeInclusive<u32> = 2..=8;
+/// The factor by which it is raised.
+const THRESHOLD_STEP: f64 = 1.2;
+/// A term is a rival if taking it costs less than this share of a term's price.
+const RIVAL_PRICE: f64 = 0.25;
 /// Keeps nearly equal columns from taking huge opposite weights while terms are being dropped.
 const RIDGE: f64 = 1e-8;
 
@@ -61,7 +65,7 @@ impl Selection {
         let all = (1 << data.terms()) - 1;
         match self {
             Self::Auto => {
-                let priced = best_of_each_size(data)
+                let priced = best_of_each_size(data, 1)
                     .into_iter()
                     .map(|support| (price(data, support), support));
                 priced.min_by(|a, b| a.0.total_cmp(&b.0)).map_or(0, |(_, support)| support)
@@ -75,15 +79,31 @@ impl Selection {
 
 /// The logarithm of the held-out error, plus the terms' price.
 pub(super) fn price(data: &Folds, support: Support) -> f64 {
-    let error = (data.held_out_squares(support) / data.squares()).sqrt();
-    error.hypot(ERROR_FLOOR).ln() + f64::from(support.count_ones()) * TERM_PRICE.ln()
+    price_of(
+        (data.held_out_squares(support) / data.squares()).sqrt(),
+        support.count_ones() as usize,
+    )
 }
 
-fn best_of_each_size(data: &Folds) -> Vec<Support> {
+pub(super) fn price_of(error: f64, terms: usize) -> f64 {
+    error.hypot(ERROR_FLOOR).ln() + terms as f64 * TERM_PRICE.ln()
+}
+
+impl Moments {
+    /// The columns of the `count` best equations of each size, from one term up.
+    pub(crate) fn best_sets(&self, count: usize) -> Vec<Vec<usize>> {
+        best_of_each_size(&self.whole(), count)[1..]
+            .iter()
+            .map(|&set| members(set).collect())
+            .collect()
+    }
+}
+
+fn best_of_each_size(data: &Folds, count: usize) -> Vec<Support> {
     let target = data.total.ncols() - 1;
     let mut beam: Vec<(Support, Mat<f64>)> = vec![(0, data.total.clone())];
     let mut best = vec![0];
-    while best.len() <= MOST_TERMS {
+    for _ in 0..MOST_TERMS {
         let mut larger = Vec::new();
         for (parent, (support, left)) in beam.iter().enumerate() {
             for column in (0..data.terms()).filter(|column| support >> column & 1 == 0) {
@@ -105,13 +125,13 @@ fn best_of_each_size(data: &Folds) -> Vec<Support> {
                 next.push((support, left));
             }
         }
-        let Some((support, _)) = next.first() else { break };
-        best.push(*support);
+        best.extend(next.iter().take(count).map(|(support, _)| support));
         beam = next;
     }
     best
 }
 
+/// STLSQ: Brunton, Proctor and Kutz (2016), PNAS 113, 3932.
 fn thresholded(products: &Mat<f64>, mut support: Support, threshold: f64) -> Support {
     loop {
         let fit = Fit::new(products, support, RIDGE);
@@ -127,7 +147,7 @@ fn adaptive(products: &Mat<f64>, all: Support) -> Support {
     let (mut threshold, mut support) =
         (FIRST_THRESHOLD, thresholded(products, all, FIRST_THRESHOLD));
     while support.count_ones() > *PAPER_SIZES.end() {
-        threshold *= 1.2;
+        threshold *= THRESHOLD_STEP;
         let fewer = thresholded(products, all, threshold);
         support = if fewer.count_ones() >= *PAPER_SIZES.start() {
             fewer
@@ -143,7 +163,7 @@ fn adaptive(products: &Mat<f64>, all: Support) -> Support {
 
 /// Each chosen column that another could replace at almost no cost, with that other.
 pub(super) fn rivals(data: &Folds, support: Support) -> Vec<(usize, usize)> {
-    let close = price(data, support) + 0.25 * TERM_PRICE.ln();
+    let close = price(data, support) + RIVAL_PRICE * TERM_PRICE.ln();
     let rival = |column: usize| {
         let without = support & !(1 << column);
         // A term that does next to nothing can be replaced by anything.
@@ -154,4 +174,34 @@ pub(super) fn rivals(data: &Folds, support: Support) -> Vec<(usize, usize)> {
         best.map(|(_, other)| (column, other))
     };
     members(support).filter_map(rival).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use rand::prelude::*;
+
+    use super::*;
+
+    #[test]
+    fn each_rule_finds_the_planted_terms_whatever_their_scales() {
+        let (mut rng, scales) = (StdRng::seed_from_u64(0), [1.0, 1e6, 1.0, 1e-6, 1.0]);
+        let mut block = || {
+            let mut rows = Mat::from_fn(50, 8, |_, _| rng.random_range(-1.0..1.0));
+            for row in 0..50 {
+                rows[(row, 7)] = 2.0 * rows[(row, 1)] - rows[(row, 3)] + 0.01 * rows[(row, 7)];
+                (0..5).for_each(|term| rows[(row, term)] *= scales[term]);
+            }
+            rows.transpose() * &rows
+        };
+        let moments = Moments::new((0..20).map(|_| block()).collect());
+        let rules =
+            [Selection::Auto, Selection::Adaptive, Selection::Threshold(0.5), Selection::All];
+        assert_eq!(
+            rules.map(|rule| rule.choose(&moments.whole())),
+            [0b1010, 0b1010, 0b10, 0b11111]
+        );
+        let fitted = moments.least_squares();
+        assert!((fitted[1] / 2e-6 - 1.0).abs() < 1e-3 && (fitted[3] / -1e6 - 1.0).abs() < 1e-3);
+        assert_eq!(rivals(&moments.whole(), 0b1010), []);
+    }
 }

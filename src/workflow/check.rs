@@ -40,7 +40,7 @@ pub fn check_device(device: &Device) -> Result<Vec<Check>> {
 fn solver(device: &Device) -> Result<Vec<Check>> {
     let (mut ours, mut reference) = (Solver::new(device), Solver::cpu(Precision::F64));
     let whole =
-        Case { keep_state: true, ..Params { s: 0.06, frames: 1, ..Params::default() }.into() };
+        Case { keep_state: true, ..Params { s: 0.06, frames: 1, ..Params::paper() }.into() };
     let settled = reference.simulate(whole.clone())?;
     let speed = |run: &Run| run.summary.map_or(f64::NAN, |summary| summary.wave_speed.abs());
     let error = (speed(&ours.solve(&[whole], &[])?[0]) / speed(&settled) - 1.0).abs();
@@ -75,7 +75,9 @@ fn solver(device: &Device) -> Result<Vec<Check>> {
     ];
     // The GPU keeps a ring of up to 192 cells in registers, and walks a larger one in tiles.
     for cells in [17, 100, 192, 193, 449] {
-        let params = Params { cells, t_end: 1.0, dt: Some(0.001), ..settled.params.running() };
+        let limiter = Params::default().limiter;
+        let params =
+            Params { cells, limiter, t_end: 1.0, dt: Some(0.001), ..settled.params.running() };
         let plain = Case { start: settled.state.clone(), ..params.into() };
         for (kind, case) in [("", plain.clone()), (", corrected", plain.corrected(&correction)?)] {
             let values = |solver: &mut Solver| -> Result<Vec<f64>> {

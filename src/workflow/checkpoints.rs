@@ -18,7 +18,7 @@ pub(super) struct Checkpoints {
     lock: Option<File>,
 }
 
-pub(super) fn folder_of(output: &Output) -> PathBuf {
+fn folder_of(output: &Output) -> PathBuf {
     output.sibling(".parts")
 }
 
@@ -33,13 +33,14 @@ fn files(folder: &Path, keep: impl Fn(&str) -> bool) -> Vec<PathBuf> {
     paths
 }
 
-/// The checkpoints in a folder, in the order of their runs.
-pub(super) fn list(folder: &Path) -> Vec<PathBuf> {
-    files(folder, |name| name.starts_with(PREFIX))
+/// The first checkpoint of an unfinished job at this output.
+pub(super) fn first(output: &Output) -> Option<PathBuf> {
+    files(&folder_of(output), |name| name.starts_with(PREFIX)).into_iter().next()
 }
 
 impl Checkpoints {
-    pub(super) fn open(output: &Output) -> Result<Self> {
+    /// With `restart`, it discards what an earlier job left.
+    pub(super) fn open(output: &Output, restart: bool) -> Result<Self> {
         let folder = folder_of(output);
         let failed = |cause: std::io::Error| Error::file(&folder, cause);
         fs::create_dir_all(&folder).map_err(failed)?;
@@ -52,7 +53,13 @@ impl Checkpoints {
             .iter()
             .try_for_each(fs::remove_file)
             .map_err(failed)?;
-        Ok(Self { folder, lock: Some(lock) })
+        let checkpoints = Self { folder, lock: Some(lock) };
+        if restart { checkpoints.discard().map(|()| checkpoints) } else { Ok(checkpoints) }
+    }
+
+    /// Every checkpoint, in order.
+    pub(super) fn list(&self) -> Vec<PathBuf> {
+        files(&self.folder, |name| name.starts_with(PREFIX))
     }
 
     /// Where the checkpoint with this number goes.
@@ -62,7 +69,7 @@ impl Checkpoints {
 
     /// Removes the last first, so that a kill leaves checkpoints that can still be resumed.
     pub(super) fn discard(&self) -> Result<()> {
-        list(&self.folder)
+        self.list()
             .iter()
             .rev()
             .try_for_each(fs::remove_file)
@@ -72,7 +79,7 @@ impl Checkpoints {
 
 impl Drop for Checkpoints {
     fn drop(&mut self) {
-        if list(&self.folder).is_empty() {
+        if self.list().is_empty() {
             self.lock = None;
             // This fails, as it should, if someone has put files of their own there.
             let _ =

@@ -2,16 +2,20 @@
 
 use std::path::{Path, PathBuf};
 
-use super::{Context, Event, SweepJob, describe_file, identify_source};
-use crate::device::Device;
+use super::{
+    DiscoverSettings, Input, ReportSettings, RunSettings, SweepResult, SweepSettings, discover,
+    report, sweep_to,
+};
+use crate::device::{Device, DeviceChoice};
 use crate::equation::{Equation, Problem};
 use crate::error::{Error, Result};
-use crate::io::{self, Output, ReconstructionWriter, Source};
-use crate::koch::{Case, Params, Quantity, Run, Solver, Sweep};
-use crate::learn::{Request, twin};
+use crate::io::{self, Output};
+use crate::koch::{Case, Params, Quantity, Solver};
+use crate::learn::{Method, Model, Reconstruction, twin};
+use crate::progress::Monitor;
 use crate::report::{Comparison, Figure, Page};
-use crate::ring::{Field, Scoreboard};
-use crate::sindy::{Discovery, Library, Selection};
+use crate::ring::{Field, Scoreboard, Window};
+use crate::sindy::Discovery;
 
 const CAVEAT: &str = "The engine is synthetic: these scores say nothing about a real one.";
 const CELLS: usize = 100;
@@ -19,6 +23,18 @@ const CELLS: usize = 100;
 const SENSORS: &str = "10,52,81,140,183,217,277,327";
 const ROWS: usize = 1000;
 const TRAINING_ROWS: usize = 750;
+
+/// How to run [`demo`] or [`reproduce`](super::reproduce).
+#[derive(Clone, Debug, Default, clap::Args, serde::Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct DemoSettings {
+    /// Decides everything random in training.
+    #[arg(long, default_value_t = 0)]
+    pub seed: u64,
+    /// Where to compute.
+    #[arg(skip)]
+    pub device: DeviceChoice,
+}
 
 /// What the demo found and wrote.
 pub struct Demo {
@@ -45,118 +61,134 @@ fn rich_engine() -> Params {
         save_from: 200.0,
         t_end: 260.0,
         frames: ROWS - 1,
-        ..Params::default()
+        ..Params::paper()
     }
 }
 
 /// Sweeps s, makes the synthetic engine, trains on its sensors, scores the reconstruction, and finds
 /// a planted source.
-pub fn demo(
-    folder: &Path,
-    device: &Device,
-    seed: u64,
-    tell: &mut dyn FnMut(Event),
-) -> Result<Demo> {
+pub fn demo(folder: &Path, settings: &DemoSettings, monitor: &mut dyn Monitor) -> Result<Demo> {
     std::fs::create_dir_all(folder).map_err(|cause| Error::file(folder, cause))?;
-    let mut files = Vec::new();
-    let mut output = |name: &str| {
-        Output::new(folder.join(name)).inspect(|output| files.push(output.path().to_owned()))
-    };
-    let mut solver = Solver::new(device);
-
-    let sweep = Sweep::grid(Params::default(), vec!["s=0.01:0.1:181".parse()?])?;
-    tell(Event::Step(format!("Sweeping the mixing parameter s over {} Koch runs", sweep.runs())));
-    let regimes = SweepJob::new(&sweep, output("sweep.h5")?).run(&mut solver, &mut |_| ())?;
-
-    let engine = rich_engine();
-    tell(Event::Step(format!(
-        "Making a synthetic engine: a {}-cell Koch run with {} unsteady injectors, which the prior lacks",
-        engine.cells, engine.injectors
-    )));
-    let run = solver.simulate(engine)?;
-    let truth = temperature(&run).regrid(CELLS, 0.0);
-    let sensors = truth.sample(&SENSORS.parse()?);
-    io::write_field(&output("truth.h5")?, &truth)?;
-    io::write_sensors(&output("sensors.csv")?, &sensors)?;
-
-    let count = sensors.angles().count();
-    tell(Event::Step(format!(
-        "Training on the first {TRAINING_ROWS} rows from {count} sensors on its wall"
-    )));
-    let options = twin::Options { seed, cells: CELLS, ..twin::Options::default() };
-    let training = sensors.slice_rows(0..TRAINING_ROWS);
-    let (model, report) =
-        twin::train(&training, &options, device, &mut |progress| tell(Event::Training(progress)))?;
-    io::write_model(&output("model.c2r")?, &model)?;
-
-    tell(Event::Step("Reconstructing the ring".to_owned()));
-    let rebuilt = model.reconstruct(&sensors, device)?;
-    let mut writer = ReconstructionWriter::create(
-        &output("reconstruction.h5")?,
-        &model,
-        &sensors,
-        &Request::default(),
-        &device.to_string(),
-    )?;
-    writer.append(&rebuilt)?;
-    writer.finish()?;
-
-    let unseen = TRAINING_ROWS..ROWS;
-    let plain = Params { cells: CELLS, injectors: 0, feed_depth: 0.0, ..rich_engine() };
-    let mut prior = temperature(&solver.simulate(plain)?).clone();
-    // The direction is a broken symmetry, so the mirror image is as good a run.
-    if prior.waves().frequency * truth.waves().frequency < 0.0 {
-        prior.values.invert_axis(ndarray::Axis(1));
-    }
+    let options = twin::Options { seed: settings.seed, cells: CELLS, ..twin::Options::default() };
+    let device = settings.device.open_for(options.workload(), None, monitor)?;
+    let mut steps = Steps { folder, files: Vec::new(), device, monitor };
+    let regimes = steps.sweep(settings.device.for_job(options.workload()))?;
+    let (truth, prior) = steps.engines()?;
+    let (model, rebuilt) = steps.reconstruct(&truth, options)?;
     let comparison = Comparison { rebuilt: &rebuilt, truth: Some(&truth), prior: Some(&prior) };
-    let scoreboard = comparison.scoreboard(&truth, unseen.clone())?;
+    let scoreboard = comparison.scoreboard(&truth, TRAINING_ROWS..ROWS)?;
     let panels = [
         ("Prior: the plain Koch model", &prior),
         ("Truth: the synthetic engine", &truth),
         ("LF: the waves, from the sensors", &rebuilt.lf),
         ("LF + HF", &rebuilt.field),
     ]
-    .map(|(title, field)| (title, field.slice_rows(unseen.clone())));
-    Figure::of_regimes(&sweep, &regimes)?.save(&output("regimes.png")?)?;
+    .map(|(title, field)| (title, field.slice_rows(TRAINING_ROWS..ROWS)));
+    Figure::of_regimes(&regimes.identity.sweep, &regimes.rows)?
+        .save(&steps.output("regimes.png")?)?;
     Figure::of_fields("temperature", &panels.each_ref().map(|(title, field)| (*title, field)))?
-        .save(&output("reconstruction.png")?)?;
-
-    tell(Event::Step(
-        "Planting a heat loss in a Koch run, and discovering it from the run's states".to_owned(),
-    ));
-    let planted = Equation::source(&[("u", 0.005), ("u^2", -0.005)])?;
-    let cooled = solver
-        .simulate(Case::from(Params::default()).corrected(std::slice::from_ref(&planted))?)?;
-    let states = cooled.states().expect("`simulate` saves every field");
-    let equation = identify_source(
-        &states,
-        &cooled.params,
-        &Library::usual(Problem::Source),
-        Selection::Auto,
-    )?;
-    io::write_discoveries(&output("equation.json")?, std::slice::from_ref(&equation))?;
+        .save(&steps.output("reconstruction.png")?)?;
+    let (planted, equation) = steps.plant_and_discover()?;
 
     let (mut page, mut summary) = (Page::default(), Page::default());
     summary.training(&model.training());
     summary.heading("Over the whole ring, on the rows that training never saw:");
     summary.scoreboard(&scoreboard);
     summary.text(CAVEAT);
-    let planted = format!("Planted in another run: {planted}. Found from its full states:");
     summary.heading(&planted);
     summary.equation(&equation);
     page.text(CAVEAT);
-    let context =
-        Context { truth: Some(truth), prior: Some(prior), rows: Some(&|_, _| Ok(unseen.clone())) };
-    for name in ["reconstruction.h5", "sweep.h5"] {
-        describe_file(&mut page, &Source::new(folder.join(name)), &context)?;
-    }
+    let window = Window { rows: Some((TRAINING_ROWS..ROWS).into()), ..Window::default() };
+    let shown = ReportSettings { truth: Some(truth), prior: Some(prior), window };
+    page.append(report(&[Input::Reconstruction(&rebuilt), Input::Sweep(&regimes)], &shown)?);
     page.section("A source, identified by restarts");
     page.text(planted);
     page.equation(&equation);
-    page.save(&output("report.html")?)?;
-    Ok(Demo { report, scoreboard, equation, summary, files })
+    page.save(&steps.output("report.html")?)?;
+    Ok(Demo {
+        report: model.twin_fit("be shown")?.report.clone(),
+        scoreboard,
+        equation,
+        summary,
+        files: steps.files,
+    })
 }
 
-fn temperature(run: &Run) -> &Field {
-    run.field(Quantity::Temperature).expect("`simulate` saves every field")
+struct Steps<'a> {
+    folder: &'a Path,
+    files: Vec<PathBuf>,
+    device: Device,
+    monitor: &'a mut dyn Monitor,
+}
+
+impl Steps<'_> {
+    fn output(&mut self, name: &str) -> Result<Output> {
+        self.files.push(self.folder.join(name));
+        Output::new(self.folder.join(name))
+    }
+
+    fn sweep(&mut self, device: DeviceChoice) -> Result<SweepResult> {
+        self.monitor.step("Sweeping the mixing parameter s over 181 Koch runs")?;
+        let (vary, base) =
+            (vec!["s=0.01:0.1:181".parse()?], RunSettings { device, ..<_>::default() });
+        sweep_to(
+            &SweepSettings { vary, base, ..<_>::default() },
+            &self.output("sweep.h5")?,
+            &mut (),
+        )
+    }
+
+    /// The synthetic engine's temperature, and the plain model's.
+    fn engines(&mut self) -> Result<(Field, Field)> {
+        let Params { cells, injectors, .. } = rich_engine();
+        self.monitor.step(format!("Making a synthetic engine: a {cells}-cell Koch run with {injectors} unsteady injectors, which the prior lacks"))?;
+        let temperature = |params: Params| -> Result<Field> {
+            let run = Solver::new(&self.device).simulate(params)?;
+            Ok(run.field(Quantity::Temperature).expect("`simulate` saves every field").clone())
+        };
+        let truth = temperature(rich_engine())?.regrid(CELLS, 0.0);
+        let mut prior =
+            temperature(Params { cells: CELLS, injectors: 0, feed_depth: 0.0, ..rich_engine() })?;
+        // The direction is a broken symmetry, so the mirror image is as good a run.
+        if prior.waves().frequency * truth.waves().frequency < 0.0 {
+            prior.values.invert_axis(ndarray::Axis(1));
+        }
+        io::write_field(&self.output("truth.h5")?, &truth).map(|()| (truth, prior))
+    }
+
+    fn reconstruct(
+        &mut self,
+        truth: &Field,
+        options: twin::Options,
+    ) -> Result<(Model, Reconstruction)> {
+        let log = truth.sample(&SENSORS.parse()?);
+        io::write_sensors(&self.output("sensors.csv")?, &log)?;
+        let count = log.angles().count();
+        self.monitor.step(format!(
+            "Training on the first {TRAINING_ROWS} rows from {count} sensors on its wall"
+        ))?;
+        let (rows, method) = (log.slice_rows(0..TRAINING_ROWS), Method::Twin(Box::new(options)));
+        let model = Model::train_watched(&rows, &method, &self.device, self.monitor)?;
+        io::write_model(&self.output("model.c2r")?, &model)?;
+        self.monitor.step("Reconstructing the ring")?;
+        let rebuilt = model.reconstruct(&log, &self.device)?;
+        io::write_reconstruction(&self.output("reconstruction.h5")?, &rebuilt)
+            .map(|()| (model, rebuilt))
+    }
+
+    /// What was planted, in words, and what was found.
+    fn plant_and_discover(&mut self) -> Result<(String, Discovery)> {
+        self.monitor
+            .step("Planting a heat loss in a Koch run, and discovering it from the run's states")?;
+        let planted = [Equation::source(&[("u", 0.005), ("u^2", -0.005)])?];
+        let cooled =
+            Solver::new(&self.device).simulate(Case::from(Params::paper()).corrected(&planted)?)?;
+        let source = DiscoverSettings { problems: vec![Problem::Source], ..<_>::default() };
+        let mut found = discover(&cooled, &source, &mut ())?;
+        io::write_discoveries(&self.output("equation.json")?, &found)?;
+        Ok((
+            format!("Planted in another run: {}. Found from its full states:", planted[0]),
+            found.remove(0),
+        ))
+    }
 }

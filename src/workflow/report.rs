@@ -1,92 +1,177 @@
-//! A page about any result files.
+//! A page or a picture about any result.
 
 use std::ops::Range;
 
-use crate::error::Result;
-use crate::io::{self, Source, SweepFile};
+use super::{Input, SweepResult};
+use crate::error::{Result, require};
+use crate::io::{self, RunRecord, Source, SweepFile};
 use crate::koch::{Params, Quantity};
-use crate::number::figure;
+use crate::number::{bounds, evenly, figure};
+use crate::progress::Monitor;
 use crate::report::{Figure, Page, Table, tables};
-use crate::ring::Field;
+use crate::ring::{Field, Window, score};
 
-/// A field of more than the first number of rows is shown by the second from its middle, unless others
-/// are chosen.
-const SHOWN_ROWS: (usize, usize) = (1200, 320);
+/// More rows than this would blur the waves, so only some from the middle are shown.
+const MOST_ROWS: usize = 1200;
+const MIDDLE_ROWS: usize = 320;
 const MAX_TABLE_ROWS: usize = 300;
+/// The fields of a run that are drawn.
+const SHOWN: [Quantity; 3] = [Quantity::Temperature, Quantity::Pressure, Quantity::Progress];
 
-/// Chooses the rows to show, from their times and their number.
-pub type ChooseRows<'a> = &'a dyn Fn(Option<&[f64]>, usize) -> Result<Range<usize>>;
-
-/// What files are shown beside.
-#[derive(Default)]
-pub struct Context<'a> {
-    /// A reconstruction's true field.
+/// What a [`report`] shows.
+#[derive(Clone, Debug, Default, clap::Args, serde::Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct ReportSettings {
+    /// The true field, to score a reconstruction against.
+    #[arg(skip)]
+    #[serde(skip)]
     pub truth: Option<Field>,
-    /// The cheap model's field.
+    /// The cheap model's field, to show beside a reconstruction and for the paper's equations.
+    #[arg(skip)]
+    #[serde(skip)]
     pub prior: Option<Field>,
-    /// Unset, all of a short file and the middle of a long one.
-    pub rows: Option<ChooseRows<'a>>,
+    /// The rows to show. By default, all of a short result and the middle of a long one.
+    #[command(flatten)]
+    pub window: Window,
 }
 
-impl Context<'_> {
-    fn choose(&self, page: &mut Page, times: Option<&[f64]>, count: usize) -> Result<Range<usize>> {
-        let shown = if count > SHOWN_ROWS.0 { SHOWN_ROWS.1 } else { count };
-        let first = (count - shown) / 2;
-        let rows = self.rows.map_or(Ok(first..first + shown), |choose| choose(times, count))?;
+/// What to [`plot`] of a sweep, if not its regimes.
+#[derive(Clone, Debug, Default, clap::Args, serde::Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct PlotSettings {
+    /// Draw this run of a sweep, counted from 0. If it saved no field, it is made again.
+    #[arg(long)]
+    pub run: Option<usize>,
+    /// That run's field. By default temperature.
+    #[arg(long = "field", value_name = "FIELD")]
+    pub quantity: Option<Quantity>,
+}
+
+/// Draws a sweep's regimes, one of its runs, or a field over angle and time.
+pub fn plot<'a>(
+    input: impl Into<Input<'a>>,
+    settings: &PlotSettings,
+    monitor: &mut dyn Monitor,
+) -> Result<Figure> {
+    require(settings.run.is_some() || settings.quantity.is_none(), "field", "needs `run`")?;
+    let (title, field) = match (input.into(), settings.run) {
+        (Input::File(source), run) if run.is_some() || SweepFile::is_at(source.path()) => {
+            return plot(&SweepResult::open(source.path())?, settings, monitor);
+        }
+        (Input::Sweep(result), None) => {
+            return Figure::of_regimes(&result.identity.sweep, &result.rows);
+        }
+        (Input::Sweep(result), Some(run)) => {
+            let field =
+                result.field(run, settings.quantity.unwrap_or(Quantity::Temperature), monitor)?;
+            (result.identity.sweep.title(run), std::borrow::Cow::Owned(field))
+        }
+        (other, run) => {
+            require(run.is_none(), "run", "is only for a sweep")?;
+            (file_name(other), other.field()?)
+        }
+    };
+    Figure::of_fields(&field.label(), &[(&title, &field)])
+}
+
+/// One page with a section about each result. [`Page::save`] writes it as HTML.
+pub fn report(inputs: &[Input], settings: &ReportSettings) -> Result<Page> {
+    let mut page = Page::default();
+    inputs.iter().try_for_each(|&input| section(&mut page, input, &file_name(input), settings))?;
+    Ok(page)
+}
+
+fn file_name(input: Input) -> String {
+    let Input::File(source) = input else { return String::new() };
+    source.path().file_name().unwrap_or_default().to_string_lossy().into_owned()
+}
+
+fn start(page: &mut Page, what: &str, name: &str) {
+    page.section(if name.is_empty() { what.to_owned() } else { format!("{what}: {name}") });
+}
+
+fn section(page: &mut Page, input: Input, name: &str, settings: &ReportSettings) -> Result<()> {
+    match input {
+        Input::File(source) => return file(page, source, name, settings),
+        Input::Field(whole) => field(page, whole, name, settings)?,
+        Input::Sweep(result) => sweep(page, result, name)?,
+        Input::Run(own) => {
+            summarise_run(page, name, &RunRecord::of(own), &own.params, Some(own.device.clone()));
+            SHOWN
+                .iter()
+                .flat_map(|&shown| own.field(shown))
+                .try_for_each(|whole| run(page, whole, settings))?;
+        }
+        Input::Analysis(found) => {
+            start(page, "Waves", name);
+            page.analysis(found);
+        }
+        Input::Equations(all) => {
+            start(page, "Equations", name);
+            all.iter().for_each(|found| page.equation(found));
+        }
+        #[cfg(feature = "learn")]
+        Input::Model(model) => {
+            start(page, "Model", name);
+            page.training(&model.training());
+        }
+        #[cfg(feature = "learn")]
+        Input::Reconstruction(all) => {
+            reconstruction(page, input, &all.sensors, |rows| Ok(all.slice_rows(rows)), settings)?;
+        }
+    }
+    Ok(())
+}
+
+/// Large arrays are read one at a time, and a reconstruction only where it is shown.
+fn file(page: &mut Page, source: &Source, name: &str, settings: &ReportSettings) -> Result<()> {
+    let path = source.path();
+    let extension = path.extension().unwrap_or_default().to_string_lossy().to_lowercase();
+    let mut show = |input: Input| section(page, input, name, settings);
+    match (source.kind().as_deref(), extension.as_str()) {
+        (Some("sweep"), _) => show(Input::Sweep(&SweepResult::open(path)?)),
+        (Some("analysis"), _) => show(Input::Analysis(&io::read_analysis(path)?)),
+        (Some("run"), _) => {
+            let (record, params) = io::read_record(path)?;
+            summarise_run(page, name, &record, &params, source.note("device"));
+            let read = |shown: &Quantity| source.clone().dataset(shown.name()).read_field();
+            SHOWN.iter().try_for_each(|shown| run(page, &read(shown)?, settings))
+        }
+        #[cfg(feature = "learn")]
+        (Some("reconstruction"), _) => {
+            let file = io::ReconstructionFile::open(path)?;
+            reconstruction(page, source.into(), file.sensors(), |rows| file.read(rows), settings)
+        }
+        #[cfg(feature = "learn")]
+        (None, "c2r") => show(Input::Model(&io::read_model(path)?)),
+        (None, "json") => show(Input::Equations(&io::read_discoveries(path)?)),
+        _ => show(Input::Field(&source.read_field()?)),
+    }
+}
+
+impl ReportSettings {
+    /// The window's rows, or else the `usual` ones.
+    fn rows(
+        &self,
+        times: Option<&[f64]>,
+        count: usize,
+        usual: Range<usize>,
+    ) -> Result<Range<usize>> {
+        if self.window == Window::default() { Ok(usual) } else { self.window.select(times, count) }
+    }
+
+    fn shown_rows(
+        &self,
+        page: &mut Page,
+        times: Option<&[f64]>,
+        count: usize,
+    ) -> Result<Range<usize>> {
+        let shown = if count > MOST_ROWS { MIDDLE_ROWS } else { count };
+        let rows = self.rows(times, count, (count - shown) / 2..(count - shown) / 2 + shown)?;
         if rows.len() < count {
             page.text(format!("Rows {}:{} of {count} are shown.", rows.start, rows.end));
         }
         Ok(rows)
-    }
-}
-
-/// Adds a section about a run, a sweep, a reconstruction, a model, equations, a sensor log or any field.
-pub fn describe_file(page: &mut Page, source: &Source, context: &Context) -> Result<()> {
-    let path = source.path();
-    let extension = path.extension().unwrap_or_default().to_string_lossy().to_lowercase();
-    let mut section = |what: &str| {
-        page.section(format!("{what}: {}", path.file_name().unwrap_or_default().to_string_lossy()))
-    };
-    match (source.kind().as_deref(), extension.as_str()) {
-        (Some("sweep"), _) => {
-            section("Sweep");
-            sweep(page, &SweepFile::open(path)?)
-        }
-        (Some("analysis"), _) => {
-            section("Waves");
-            page.analysis(&io::read_analysis(path)?);
-            Ok(())
-        }
-        (Some("run"), _) => {
-            section("Run");
-            run(page, source, context)
-        }
-        #[cfg(feature = "learn")]
-        (Some("reconstruction"), _) => {
-            section("Reconstruction");
-            let [truth, prior] = [&context.truth, &context.prior]
-                .map(|field| field.clone().map(|field| source.matching_rows(field)));
-            reconstruction(
-                page,
-                &io::ReconstructionFile::open(path)?,
-                &Context { truth, prior, ..*context },
-            )
-        }
-        #[cfg(feature = "learn")]
-        (None, "c2r") => {
-            section("Model");
-            page.training(&io::read_model(path)?.training());
-            Ok(())
-        }
-        (None, "json") => {
-            section("Equations");
-            io::read_discoveries(path)?.iter().for_each(|found| page.equation(found));
-            Ok(())
-        }
-        _ => {
-            section("Field");
-            field(page, &source.read_field()?, context)
-        }
     }
 }
 
@@ -106,109 +191,100 @@ fn parameters(params: &Params, varied: &[&str], device: Option<String>) -> Table
     )
 }
 
-fn sweep(page: &mut Page, file: &SweepFile) -> Result<()> {
-    let (sweep, rows) = (&file.identity().sweep, file.rows()?);
-    match Figure::of_regimes(sweep, &rows) {
-        Ok(figure) => page.figure(
-            "regimes",
-            figure,
-            "The regime of each run, over the last sixth of its time.",
-        ),
+fn sweep(page: &mut Page, result: &SweepResult, name: &str) -> Result<()> {
+    start(page, "Sweep", name);
+    let (sweep, rows) = (&result.identity.sweep, &result.rows);
+    match Figure::of_regimes(sweep, rows) {
+        Ok(figure) => {
+            page.figure("regimes", figure, "The regime of each run, over its last window.")
+        }
         Err(cause) => page.text(format!("There is no picture: {cause}.")),
     }
-    page.table(tables::regimes(sweep, file.runs().start, &rows).shortened(MAX_TABLE_ROWS));
-    let varied: Vec<_> = sweep.axes().map(|axis| axis.name.as_str()).collect();
-    page.table(parameters(&sweep.plan().base, &varied, Some(file.identity().device.clone())));
-    let plan = sweep.plan();
-    if let Some(&quantity) = plan
-        .save
-        .iter()
-        .find(|&&saved| saved == Quantity::Temperature)
-        .or(plan.save.first())
-        .filter(|_| plan.probes.is_none())
-    {
-        let shown = crate::number::evenly(rows.len(), 4).map(|index| file.runs().start + index);
-        let panels = shown
-            .map(|run| Ok((sweep.title(run), file.saved_field(run, quantity)?)))
-            .collect::<Result<Vec<_>>>()?;
-        let figure = Figure::of_fields(
-            quantity.name(),
-            &Vec::from_iter(panels.iter().map(|(title, field)| (title.as_str(), field))),
-        )?;
-        page.figure("runs", figure, "Some of the runs.");
+    page.table(tables::regimes(sweep, result.first, rows).shortened(MAX_TABLE_ROWS));
+    let (plan, varied) =
+        (sweep.plan(), Vec::from_iter(sweep.axes().map(|axis| axis.name.as_str())));
+    page.table(parameters(&plan.base, &varied, Some(result.identity.device.clone())));
+    let saved =
+        plan.save.iter().find(|&&saved| saved == Quantity::Temperature).or(plan.save.first());
+    if let Some(&quantity) = saved.filter(|_| plan.probes.is_none()) {
+        let shown = evenly(rows.len(), 4).map(|index| result.first + index);
+        let panel = |run| Ok((sweep.title(run), result.field(run, quantity, &mut ())?));
+        let panels = shown.map(panel).collect::<Result<Vec<_>>>()?;
+        let panels = Vec::from_iter(panels.iter().map(|(title, field)| (title.as_str(), field)));
+        page.figure("runs", Figure::of_fields(quantity.name(), &panels)?, "Some of the runs.");
     }
     Ok(())
 }
 
-fn run(page: &mut Page, source: &Source, context: &Context) -> Result<()> {
-    let (record, params) = io::read_record(source.path())?;
-    page.table(tables::run(&record));
-    page.table(parameters(&params, &[], source.note("device")));
-    for quantity in [Quantity::Temperature, Quantity::Pressure, Quantity::Progress] {
-        let whole = source.clone().dataset(quantity.name()).read_field()?;
-        let last = whole.rows() - (whole.rows() / 10).max(2).min(whole.rows())..whole.rows();
-        let rows =
-            context.rows.map_or(Ok(last), |choose| choose(whole.times.as_deref(), whole.rows()))?;
-        let figure = Figure::of_fields(
-            quantity.name(),
-            &[("The whole run", &whole), ("A part", &whole.slice_rows(rows))],
-        )?;
-        page.figure(quantity.name(), figure, format!("The run's {}.", quantity.name()));
-    }
+fn summarise_run(
+    page: &mut Page,
+    name: &str,
+    record: &RunRecord,
+    params: &Params,
+    device: Option<String>,
+) {
+    start(page, "Run", name);
+    page.table(tables::run(record));
+    page.table(parameters(params, &[], device));
+}
+
+fn run(page: &mut Page, whole: &Field, settings: &ReportSettings) -> Result<()> {
+    let (count, name) = (whole.rows(), whole.quantity.as_deref().unwrap_or("field"));
+    let part = whole.slice_rows(settings.rows(
+        whole.times(),
+        count,
+        count.saturating_sub((count / 10).max(2))..count,
+    )?);
+    let figure = Figure::of_fields(&whole.label(), &[("The whole run", whole), ("A part", &part)])?;
+    page.figure(name, figure, format!("The run's {name}."));
     Ok(())
 }
 
-fn field(page: &mut Page, whole: &Field, context: &Context) -> Result<()> {
-    let rows = context.choose(page, whole.times.as_deref(), whole.rows())?;
+fn field(page: &mut Page, whole: &Field, name: &str, settings: &ReportSettings) -> Result<()> {
+    start(page, "Field", name);
+    let rows = settings.shown_rows(page, whole.times(), whole.rows())?;
     let shown = whole.slice_rows(rows.clone());
-    let [low, high] = crate::number::bounds(shown.values.iter().copied()).map(figure);
+    let [low, high] = bounds(shown.values.iter().copied()).map(figure);
     page.text(format!("{} cells, with values from {low} to {high}.", shown.cells()));
-    let quantity = shown.units.as_deref().unwrap_or("value");
-    match &context.truth {
-        Some(truth) => {
-            page.table(tables::scores(&[(
-                "field",
-                crate::ring::score(whole, truth, rows.clone())?,
-            )]));
-            page.figure(
-                "field",
-                Figure::of_fields(
-                    quantity,
-                    &[("Field", &shown), ("Truth", &truth.slice_rows(rows))],
-                )?,
-                "The field beside the truth.",
-            );
-        }
-        None => page.figure(
-            "field",
-            Figure::of_fields(quantity, &[("Field", &shown)])?,
-            "The field over angle and time.",
-        ),
+    let (mut truth, mut caption) = (None, "The field over angle and time.");
+    if let Some(known) = &settings.truth {
+        page.table(tables::scores(&[("field", score(whole, known, rows.clone())?)]));
+        (truth, caption) = (Some(known.slice_rows(rows)), "The field beside the truth.");
     }
+    let panels = Vec::from_iter(
+        [("Field", &shown)].into_iter().chain(truth.iter().map(|truth| ("Truth", truth))),
+    );
+    page.figure("field", Figure::of_fields(&shown.label(), &panels)?, caption);
     Ok(())
 }
 
+/// `read` gives some rows of `input`, which was made from `log`.
 #[cfg(feature = "learn")]
-fn reconstruction(page: &mut Page, file: &io::ReconstructionFile, context: &Context) -> Result<()> {
+fn reconstruction(
+    page: &mut Page,
+    input: Input,
+    log: &crate::ring::Sensors,
+    read: impl Fn(Range<usize>) -> Result<crate::learn::Reconstruction>,
+    settings: &ReportSettings,
+) -> Result<()> {
     use crate::sindy;
-    let (log, training) = (file.sensors(), file.training());
-    let rows = context.choose(page, log.times.as_deref(), log.rows())?;
-    page.text(format!(
-        "From {} sensors, by the {} recipe.",
-        log.angles().count(),
-        training.recipe()
-    ));
-    let part = |field: &Option<Field>, what: &str| {
-        let count = field.as_ref().map_or(log.rows(), Field::rows);
+    start(page, "Reconstruction", &file_name(input));
+    let rows = settings.shown_rows(page, log.times(), log.rows())?;
+    let part = |field: &Option<Field>, what: &str| -> Result<_> {
+        let Some(field) = field.as_ref().map(|field| input.matching_rows(field)) else {
+            return Ok(None);
+        };
+        let (theirs, ours) = (field.rows(), log.rows());
         crate::error::ensure!(
-            count == log.rows(),
-            "the {what} has {count} rows, and the reconstruction {}",
-            log.rows()
+            theirs == ours,
+            "the {what} has {theirs} rows, and the reconstruction {ours}"
         );
-        Ok::<_, crate::Error>(field.as_ref().map(|field| field.slice_rows(rows.clone())))
+        Ok(Some(field.slice_rows(rows.clone())))
     };
     let (rebuilt, truth, prior) =
-        (file.read(rows.clone())?, part(&context.truth, "truth")?, part(&context.prior, "prior")?);
+        (read(rows.clone())?, part(&settings.truth, "truth")?, part(&settings.prior, "prior")?);
+    let (training, count) = (rebuilt.training(), log.angles().count());
+    page.text(format!("From {count} sensors, by the {} recipe.", training.recipe()));
     page.reconstruction(&crate::report::Comparison {
         rebuilt: &rebuilt,
         truth: truth.as_ref(),

@@ -6,22 +6,24 @@ use ndarray::s;
 use rayon::prelude::*;
 use serde::Serialize;
 
-use super::Event;
+use super::DemoSettings;
 use crate::device::Device;
 use crate::equation::{Term, Terms};
 use crate::error::{Error, Result, ensure};
 use crate::io::{RunRecord, Source};
 use crate::koch::{Case, Params, Quantity, Solver};
-use crate::learn::paper::{self, Baseline};
-use crate::learn::twin;
+use crate::learn::recipes::paper::Baseline;
+use crate::learn::{self, Model, paper, twin};
 use crate::number::figure;
+use crate::progress::Monitor;
 use crate::report::{Comparison, Figure, Page, Table};
-use crate::ring::{Angles, Field, ReferenceFrame, score};
+use crate::ring::{Angles, Field, ReferenceFrame, Sensors, score};
 use crate::sindy::{self, Discovery};
 
 const TRUTH: &str = "high_fidelity_sim_processed.npy";
 const PRIOR: &str = "Koch_model_processed.npy";
-const SHAPE: (usize, usize) = (250, 100);
+const ROWS: usize = 250;
+const CELLS: usize = 100;
 const TRAINING_ROWS: usize = 200;
 /// SSIM leaves out the rows before the paper's first full window.
 const FIRST_SSIM_ROW: usize = 25;
@@ -86,8 +88,8 @@ fn read(folder: &Path, name: &str) -> Result<Field> {
     };
     let field = Source::new(find(folder, name, 3).ok_or_else(missing)?).read_field()?;
     ensure!(
-        field.values.dim() == SHAPE,
-        "{name} has the shape {:?}, and the paper's is {SHAPE:?}",
+        field.values.dim() == (ROWS, CELLS),
+        "{name} has the shape {:?}, and the paper's is ({ROWS}, {CELLS})",
         field.values.dim()
     );
     field.check_finite(name)?;
@@ -97,98 +99,41 @@ fn read(folder: &Path, name: &str) -> Result<Field> {
 /// Trains and scores every method, on the paper's sensors and rows.
 pub fn reproduce(
     folder: &Path,
-    device: &Device,
-    seed: u64,
-    tell: &mut dyn FnMut(Event),
+    settings: &DemoSettings,
+    monitor: &mut dyn Monitor,
 ) -> Result<Reproduction> {
-    let (truth, prior) = (read(folder, TRUTH)?, read(folder, PRIOR)?);
+    let (truth, prior, seed) = (read(folder, TRUTH)?, read(folder, PRIOR)?, settings.seed);
     let angles = Angles::new((0..25).map(|sensor| 3.6 * f64::from(99 * sensor / 24)).collect())?;
     let sensors = truth.sample(&angles);
     let training = sensors.slice_rows(0..TRAINING_ROWS);
-
-    tell(Event::Step("Training the paper's recipe".to_owned()));
-    let options = paper::Options { seed, ..paper::Options::default() };
-    let (papers_model, _) = paper::train(&training, &prior, &options, device, &mut |progress| {
-        tell(Event::Training(progress))
-    })?;
-    tell(Event::Step("Training the twin recipe".to_owned()));
-    let options = twin::Options { seed, ..twin::Options::default() };
-    let (our_model, _) =
-        twin::train(&training, &options, device, &mut |progress| tell(Event::Training(progress)))?;
-    let (papers, ours) =
-        (papers_model.reconstruct(&sensors, device)?, our_model.reconstruct(&sensors, device)?);
-
-    let method = |name, saw_full_field, paper, field: &Field| {
-        let rmse = score(field, &truth, TRAINING_ROWS..SHAPE.0)?.rmse;
-        Ok(Method {
-            name,
-            saw_full_field,
-            rmse,
-            ssim: score(field, &truth, FIRST_SSIM_ROW..SHAPE.0)?.ssim,
-            paper,
-        })
+    let twin = twin::Options { seed, ..twin::Options::default() };
+    let device = settings.device.open_for(twin.workload(), None, monitor)?;
+    let mut rebuild = |name: &str, method| {
+        monitor.step(format!("Training {name}"))?;
+        Model::train_watched(&training, &method, &device, monitor)?.reconstruct(&sensors, &device)
     };
+    let paper = paper::Options { seed, ..paper::Options::default() };
+    let papers =
+        rebuild("the paper's recipe", learn::Method::Paper(paper, Box::new(prior.clone())))?;
+    let ours = rebuild("the twin recipe", learn::Method::Twin(Box::new(twin)))?;
+
+    monitor.step("Training the four supervised baselines")?;
+    let constant =
+        Field::new(ndarray::Array2::from_elem((ROWS, CELLS), training.constant(1).values[[0, 0]]));
+    let unsupervised =
+        |name, paper, field: &Field| Method::scored(name, false, paper, field, &truth);
     let mut methods = vec![
-        method("Koch prior (the gap)", false, Some([0.4110, 0.1038]), &prior)?,
-        method("LF-DA-SHRED", false, Some([0.4114, 0.1113]), &papers.lf)?,
-        method("Cheap2Rich", false, Some([0.1031, 0.3638]), &papers.field)?,
+        unsupervised("Koch prior (the gap)", Some([0.4110, 0.1038]), &prior)?,
+        unsupervised("LF-DA-SHRED", Some([0.4114, 0.1113]), &papers.lf)?,
+        unsupervised("Cheap2Rich", Some([0.1031, 0.3638]), &papers.field)?,
     ];
-    tell(Event::Step("Training the four supervised baselines".to_owned()));
-    let simulated = prior.sample(&angles);
-    let on_truth =
-        |epochs| (training.readings().view(), truth.values.slice(s![..TRAINING_ROWS, ..]), epochs);
-    let (alone, pretrained) =
-        ([on_truth(500)], [(simulated.readings().view(), prior.values.view(), 500), on_truth(300)]);
-    let baselines = [
-        ("SHRED", Baseline::Shred, &alone[..], [0.1022, 0.1711]),
-        ("MLP", Baseline::Mlp, &alone, [0.0937, 0.2134]),
-        ("SHRED, pre-trained", Baseline::Shred, &pretrained, [0.1079, 0.1768]),
-        ("MLP, pre-trained", Baseline::Mlp, &pretrained, [0.1079, 0.2134]),
-    ];
-    let supervised = baselines.into_par_iter().map(|(name, network, lessons, paper)| {
-        method(
-            name,
-            true,
-            Some(paper),
-            &Field::new(network.learn_and_predict(
-                lessons,
-                sensors.readings().view(),
-                seed,
-                device,
-            )?),
-        )
-    });
-    methods.extend(supervised.collect::<Result<Vec<_>>>()?);
+    methods.extend(supervised(&truth, &prior, &sensors, seed, &device)?);
     methods.extend([
-        method(
-            "Constant",
-            false,
-            None,
-            &Field::new(ndarray::Array2::from_elem(SHAPE, training.constant(1).values[[0, 0]])),
-        )?,
-        method("Interpolation", false, None, &sensors.interpolate(SHAPE.1))?,
-        method("Twin recipe (our default)", false, None, &ours.field)?,
+        unsupervised("Constant", None, &constant)?,
+        unsupervised("Interpolation", None, &sensors.interpolate(CELLS))?,
+        unsupervised("Twin recipe (our default)", None, &ours.field)?,
     ]);
-
-    let cases = REGIMES
-        .map(|(s, _)| Case::from(Params { s, save_from: 150.0, frames: 400, ..Params::default() }));
-    let runs = Solver::new(device).solve(&cases, &[Quantity::Temperature])?;
-    let regimes = REGIMES
-        .iter()
-        .zip(&runs)
-        .map(|(&(s, paper), run)| (s, paper, RunRecord::of(run)))
-        .collect();
-
-    // Only these steps give equation 12's sizes. The paper states none for the other two.
-    let hundredths = sindy::Options { dx: Some(0.01), dt: Some(0.01), ..sindy::Options::default() };
-    let found = [
-        sindy::lf_correction(&papers.lf, &prior, &sindy::Options::default())?,
-        sindy::hf_dynamics(&papers.lf, &papers.hf, &sindy::Options::default())?,
-        sindy::missing_physics(&truth, &prior, &hundredths)?,
-    ];
-    let printed =
-        EQUATIONS.into_iter().map(|terms| Ok(crate::equation::Equation::source(terms)?.terms));
-    let equations = printed.collect::<Result<Vec<_>>>()?.into_iter().zip(found).collect();
+    let ((regimes, picture), equations) = (regimes(&device)?, equations(&papers, &truth, &prior)?);
 
     let mut all = Reproduction {
         methods,
@@ -198,17 +143,8 @@ pub fn reproduce(
         page: Page::default(),
     };
     (all.summary, all.page) = (all.tables(), all.tables());
-    let titles = REGIMES.map(|(s, _)| format!("s = {s}"));
-    let panels: Vec<_> =
-        titles.iter().zip(&runs).map(|(title, run)| (title.as_str(), &run.fields[0].1)).collect();
-    all.page.figure(
-        "regimes",
-        Figure::of_fields("temperature", &panels)?,
-        "The four regimes of the paper's figure 8.",
-    );
-    for (title, model, rebuilt) in
-        [("The paper's recipe", &papers_model, &papers), ("The twin recipe", &our_model, &ours)]
-    {
+    all.page.figure("regimes", picture, "The four regimes of the paper's figure 8.");
+    for (title, rebuilt) in [("The paper's recipe", &papers), ("The twin recipe", &ours)] {
         all.page.section(format!("{title}, over all 250 rows"));
         all.page.reconstruction(&Comparison {
             rebuilt,
@@ -216,9 +152,80 @@ pub fn reproduce(
             prior: Some(&prior),
         })?;
         all.page.heading("Training");
-        all.page.training(&model.training());
+        all.page.training(&rebuilt.training());
     }
     Ok(all)
+}
+
+impl Method {
+    fn scored(
+        name: &'static str,
+        saw_full_field: bool,
+        paper: Option<[f64; 2]>,
+        field: &Field,
+        truth: &Field,
+    ) -> Result<Self> {
+        let rmse = score(field, truth, TRAINING_ROWS..ROWS)?.rmse;
+        let ssim = score(field, truth, FIRST_SSIM_ROW..ROWS)?.ssim;
+        Ok(Self { name, saw_full_field, rmse, ssim, paper })
+    }
+}
+
+/// Appendix F.
+fn supervised(
+    truth: &Field,
+    prior: &Field,
+    sensors: &Sensors,
+    seed: u64,
+    device: &Device,
+) -> Result<Vec<Method>> {
+    let (simulated, readings) = (prior.sample(sensors.angles()), sensors.readings().view());
+    let shown = s![..TRAINING_ROWS, ..];
+    let on_truth = |epochs| (readings.slice(shown), truth.values.slice(shown), epochs);
+    let alone = [on_truth(500)];
+    let pretrained = [(simulated.readings().view(), prior.values.view(), 500), on_truth(300)];
+    let baselines = [
+        ("SHRED", Baseline::Shred, &alone[..], [0.1022, 0.1711]),
+        ("MLP", Baseline::Mlp, &alone, [0.0937, 0.2134]),
+        ("SHRED, pre-trained", Baseline::Shred, &pretrained, [0.1079, 0.1768]),
+        ("MLP, pre-trained", Baseline::Mlp, &pretrained, [0.1079, 0.2134]),
+    ];
+    let scored = baselines.into_par_iter().map(|(name, network, sets, paper)| {
+        let field = Field::new(network.learn_and_predict(sets, readings, seed, device)?);
+        Method::scored(name, true, Some(paper), &field, truth)
+    });
+    scored.collect()
+}
+
+type Regimes = Vec<(f64, &'static str, RunRecord)>;
+
+/// Figure 8.
+fn regimes(device: &Device) -> Result<(Regimes, Figure)> {
+    let cases = REGIMES
+        .map(|(s, _)| Case::from(Params { s, save_from: 150.0, frames: 400, ..Params::paper() }));
+    let runs = Solver::new(device).solve(&cases, &[Quantity::Temperature])?;
+    let titles = REGIMES.map(|(s, _)| format!("s = {s}"));
+    let panels = titles.iter().zip(&runs).map(|(title, run)| (title.as_str(), &run.fields[0].1));
+    let records =
+        REGIMES.iter().zip(&runs).map(|(&(s, paper), run)| (s, paper, RunRecord::of(run)));
+    Ok((records.collect(), Figure::of_fields("temperature", &Vec::from_iter(panels))?))
+}
+
+/// Equations 10 to 12.
+fn equations(
+    papers: &learn::Reconstruction,
+    truth: &Field,
+    prior: &Field,
+) -> Result<Vec<(Terms, Discovery)>> {
+    // Only these steps give equation 12's sizes. The paper states none for the other two.
+    let hundredths = sindy::Options { dx: Some(0.01), dt: Some(0.01), ..sindy::Options::default() };
+    let found = [
+        sindy::lf_correction(&papers.lf, prior, &sindy::Options::default())?,
+        sindy::hf_dynamics(&papers.lf, &papers.hf, &sindy::Options::default())?,
+        sindy::missing_physics(truth, prior, &hundredths)?,
+    ];
+    let pair = |(printed, found)| Ok((crate::equation::Equation::source(printed)?.terms, found));
+    EQUATIONS.into_iter().zip(found).map(pair).collect()
 }
 
 impl Reproduction {

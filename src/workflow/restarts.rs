@@ -5,10 +5,9 @@
 //! planted in the same restart, and the miss is regressed on those responses.
 
 use faer::{Col, Mat};
-use rayon::prelude::*;
 
 use crate::equation::{Equation, Problem, Term, Terms, Variable};
-use crate::error::{Result, ensure};
+use crate::error::{Error, Result, ensure};
 use crate::koch::{Case, Params, Precision, Quantity, Solver, States};
 use crate::number::{evenly, median};
 use crate::ring::ReferenceFrame;
@@ -23,6 +22,8 @@ const USUAL_GAP: f64 = 0.9;
 const LONGEST_GAP: f64 = 2.0;
 /// Gauss–Newton steps. Each takes the responses about the equation that the last one found.
 const ROUNDS: usize = 4;
+/// The rival equations of each size that are tried.
+const RIVALS: usize = 6;
 /// The rate of heating with which a term is tried. It is far above f64's round-off.
 const NUDGE: f64 = 1e-7;
 /// A miss this many times the median counts half. Fronts miss by far more, because a restart cannot
@@ -44,32 +45,21 @@ pub fn identify_source(
         );
     }
     let restarts = Restarts::choose(states, params)?;
-    let truth = restarts.truth();
-    let fit_about = |known: &[(Term, f64)]| -> Result<Discovery> {
-        let reached = restarts.temperatures(known)?;
-        let mut responses = Mat::zeros(reached.nrows(), terms.len());
-        for (&term, mut column) in terms.iter().zip(responses.col_iter_mut()) {
-            let nudge = restarts.nudge(term);
-            column.copy_from(
-                (restarts.temperatures(&[known, &[(term, nudge)]].concat())? - &reached) / nudge,
-            );
+    let (mut discovery, moments) = restarts.fit(terms, selection, ROUNDS)?;
+    // Many terms can fit the bulk by giving up on the fronts, which then count as outliers and never pull
+    // them back. So the likeliest equations that are no larger are each refined too, and judged by their own misses.
+    for columns in moments.best_sets(RIVALS).into_iter().filter(|_| selection == Selection::Auto) {
+        if columns.len() > discovery.equation.terms.0.len() {
+            break;
         }
-        let coefficient =
-            |term: &Term| known.iter().find(|known| known.0 == *term).map_or(0.0, |known| known.1);
-        let misses = &truth - reached + &responses * Col::from_iter(terms.iter().map(coefficient));
-        let moments = robust_moments(&responses, &misses, restarts.rows.len());
-        let [u, x, t] =
-            ["temperature", "length", "time"].map(|what| format!("the solver's {what}"));
-        Ok(Discovery::fit(Problem::Source, terms, &moments, selection, Units { u, x, t }, |_| 1.0))
-    };
-    let mut discovery = fit_about(&[])?;
-    for _ in 1..ROUNDS {
-        let found = &discovery.equation.terms.0;
-        // The solver refuses higher derivatives that came out anti-diffusive.
-        let low: Vec<_> = found.iter().copied().filter(|(term, _)| term.order() < 2).collect();
-        // An equation that makes a restart blow up is reported as it is.
-        let Ok(better) = fit_about(found).or_else(|_| fit_about(&low)) else { break };
-        discovery = better;
+        let few = Vec::from_iter(columns.into_iter().map(|column| terms[column]));
+        let is_new = !few.iter().eq(discovery.equation.terms.0.iter().map(|(term, _)| term));
+        if is_new
+            && let Ok((rival, _)) = restarts.fit(&few, selection, ROUNDS - 1)
+            && rival.price() < discovery.price()
+        {
+            discovery = rival;
+        }
     }
     discovery.frame = Some(ReferenceFrame::Wall);
     Ok(discovery)
@@ -85,8 +75,7 @@ struct Restarts<'a> {
 impl<'a> Restarts<'a> {
     fn choose(states: &'a States, params: &Params) -> Result<Self> {
         let cells = states.cells.first().map_or(0, Vec::len);
-        let started =
-            params.on_time.max(if params.spark_rate > 0.0 { params.spark_end } else { 0.0 });
+        let started = params.started();
         let times = &states.times;
         ensure!(times.is_sorted_by(|a, b| a <= b), "the states' times must rise");
         let gap = times
@@ -111,14 +100,55 @@ impl<'a> Restarts<'a> {
             longest <= LONGEST_GAP,
             "the rows are up to {longest} apart in time, and restarts need at most {LONGEST_GAP}; save more frames"
         );
-        let params = Params {
-            cells,
-            feed_depth: 0.0,
-            frames: 1,
-            save_from: 0.0,
-            ..params.without_factors().running()
-        };
+        let params = Params { cells, ..params.without_factors() };
         Ok(Self { states, params, rows })
+    }
+
+    /// Takes Gauss–Newton steps from the plain model. Also returns the last one's sums.
+    fn fit(
+        &self,
+        terms: &[Term],
+        selection: Selection,
+        rounds: usize,
+    ) -> Result<(Discovery, Moments)> {
+        let mut fit = self.fit_about(terms, &[], selection)?;
+        for _ in 1..rounds {
+            let found = &fit.0.equation.terms.0;
+            // The solver refuses higher derivatives that came out anti-diffusive.
+            let low: Vec<_> = found.iter().copied().filter(|(term, _)| term.order() < 2).collect();
+            let step = |known| self.fit_about(terms, known, selection);
+            // An equation that makes a restart blow up is reported as it is.
+            let Ok(better) = step(found).or_else(|_| step(&low)) else { break };
+            fit = better;
+        }
+        Ok(fit)
+    }
+
+    fn fit_about(
+        &self,
+        terms: &[Term],
+        known: &[(Term, f64)],
+        selection: Selection,
+    ) -> Result<(Discovery, Moments)> {
+        let reached = self.temperatures(known)?;
+        let mut responses = Mat::zeros(reached.nrows(), terms.len());
+        for (&term, mut column) in terms.iter().zip(responses.col_iter_mut()) {
+            let nudge = self.nudge(term);
+            column.copy_from(
+                (self.temperatures(&[known, &[(term, nudge)]].concat())? - &reached) / nudge,
+            );
+        }
+        let coefficient =
+            |term: &Term| known.iter().find(|known| known.0 == *term).map_or(0.0, |known| known.1);
+        let misses =
+            self.truth() - reached + &responses * Col::from_iter(terms.iter().map(coefficient));
+        let moments = robust_moments(&responses, &misses, self.rows.len());
+        let [u, x, t] =
+            ["temperature", "length", "time"].map(|what| format!("the solver's {what}"));
+        Ok((
+            Discovery::fit(Problem::Source, terms, &moments, selection, Units { u, x, t }, |_| 1.0),
+            moments,
+        ))
     }
 
     /// A tiny coefficient for a term, with the sign that diffuses.
@@ -131,22 +161,25 @@ impl<'a> Restarts<'a> {
     fn temperatures(&self, terms: &[(Term, f64)]) -> Result<Col<f64>> {
         let source =
             [Equation { problem: Problem::Source, terms: Terms(terms.to_vec()), anchors: None }];
-        let case = |&(row, last): &(usize, usize)| {
-            let gap = self.states.times[last] - self.states.times[row];
-            // The diagnostics cut the steps of a run's last third, so that third is left over.
-            let params = Params { t_end: 1.6 * gap, save_until: Some(gap), ..self.params.clone() };
-            Case { start: Some(self.states.cells[row].clone()), ..params.into() }.corrected(&source)
+        let States { times, cells } = self.states;
+        let case = |&(row, _): &(usize, usize)| {
+            let params = self.params.after(times[row]);
+            Case { start: Some(cells[row].clone()), ..params.into() }.corrected(&source)
         };
         let cases: Vec<_> = self.rows.iter().map(case).collect::<Result<_>>()?;
-        // Their clocks differ, so one call would make them one after another.
-        let solve = |case: Case| {
-            Solver::cpu(Precision::F64)
-                .solve(&[case], &[Quantity::Temperature])?
-                .remove(0)
-                .finished()
-        };
-        let runs: Vec<_> = cases.into_par_iter().map(solve).collect::<Result<_>>()?;
-        Ok(runs.iter().flat_map(|run| run.fields[0].1.values.row(1)).copied().collect())
+        let gap = |&(row, last): &(usize, usize)| times[last] - times[row];
+        let mut gaps = Vec::from_iter(self.rows.iter().map(gap));
+        gaps.sort_by(f64::total_cmp);
+        gaps.dedup();
+        let mut ensemble = Solver::cpu(Precision::F64).ensemble(&cases)?;
+        let reached = ensemble.fields(&gaps, &[Quantity::Temperature])?;
+        let own = self.rows.iter().map(|rows| gaps.partition_point(|&known| known < gap(rows)));
+        let all: Col<f64> =
+            reached.iter().zip(own).flat_map(|(run, row)| run[0].row(row)).copied().collect();
+        match all.is_all_finite() {
+            true => Ok(all),
+            false => Err(Error::Diverged("a restart from the run's states blew up".to_owned())),
+        }
     }
 
     fn truth(&self) -> Col<f64> {

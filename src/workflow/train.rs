@@ -1,132 +1,202 @@
-//! Training that is safe to interrupt: it resumes after its last finished stage.
+//! Training a model, in memory or with checkpoints that it resumes from.
 
-use super::Event;
 use super::checkpoints::{self, Checkpoints};
-use crate::device::{Device, Workload};
-use crate::error::{Error, Result};
+use crate::analysis::{Analysis, Hints};
+use crate::device::{Device, DeviceChoice};
+use crate::error::{Error, Result, require};
+use crate::gauges::Calibration;
 use crate::io::{self, Output};
-use crate::learn::{Journal, Kept, Model, Stages, paper, twin};
-use crate::ring::{Field, Sensors};
+use crate::koch::{Quantity, Solver};
+use crate::learn::{
+    Kept, Method, Model, StageStore, Stages, check_effort, koch_prior, paper, twin,
+};
+use crate::progress::{Event, Monitor};
+use crate::ring::{Field, Sensors, Window};
 
-/// A recipe, and all that it needs but the log.
-#[derive(Clone, Debug)]
-pub enum Recipe {
-    /// The default.
-    Twin(twin::Options),
-    /// The paper's, with its prior.
-    Paper(paper::Options, Field),
+/// The paper's engine has this many waves.
+const PAPER_WAVES: usize = 3;
+
+crate::words::words! {
+    /// A way to train.
+    pub enum Recipe: "recipe" {
+        /// Kriging, corrected by networks that are trained on synthetic engines. For any sensors.
+        Twin = "twin",
+        /// The published method, for many co-rotating sensors.
+        Paper = "paper",
+    }
 }
 
-/// A training and where its model goes. Until it ends, its finished stages are kept in `OUTPUT.parts`.
-#[derive(Clone, Debug)]
-pub struct TrainJob<'a> {
-    /// The log.
-    pub sensors: &'a Sensors,
-    /// How to train.
+/// How to [`train`].
+#[derive(Clone, Debug, clap::Args, serde::Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct TrainSettings {
+    /// The rows to train on.
+    #[command(flatten)]
+    pub window: Window,
+    /// Cells around the rebuilt ring. By default 100, or the prior's for the paper recipe.
+    #[arg(long)]
+    pub cells: Option<usize>,
+    /// twin, for any sensors; or paper, the published method, for many co-rotating ones.
+    #[arg(long, default_value = "twin")]
     pub recipe: Recipe,
-    /// The model's file.
-    pub output: Output,
-    /// Discards what an earlier job left unfinished at this output.
+    /// A field from the cheap model, in place of Koch runs.
+    #[arg(skip)]
+    #[serde(skip)]
+    pub prior: Option<Field>,
+    /// An analysis of the same rows, in place of the one that the twin recipe would make.
+    #[arg(skip)]
+    #[serde(skip)]
+    pub analysis: Option<Analysis>,
+    /// What the sensors measure: pressure, temperature, density, velocity or progress. By default the
+    /// better of the first two, or temperature for the paper recipe.
+    #[arg(long)]
+    pub quantity: Option<Quantity>,
+    /// What is known about the waves.
+    #[command(flatten)]
+    pub hints: Hints,
+    /// Decides everything random in training.
+    #[arg(long, default_value_t = 0)]
+    pub seed: u64,
+    /// Multiplies the length of training; below 1 for a quick look.
+    #[arg(long, default_value_t = 1.0, allow_negative_numbers = true)]
+    pub effort: f64,
+    /// The windows in a step of the paper recipe. By default 32.
+    #[arg(long, value_name = "N")]
+    pub batch: Option<usize>,
+    /// Discard an unfinished training at the output, in place of resuming it.
+    #[arg(long)]
     pub restart: bool,
+    /// What is known about the gauges.
+    #[command(flatten)]
+    pub calibration: Calibration,
+    /// Where to compute.
+    #[arg(skip)]
+    pub device: DeviceChoice,
+}
+
+crate::words::defaults!(TrainSettings);
+
+/// Trains a model on a log.
+pub fn train(log: &Sensors, settings: &TrainSettings, monitor: &mut dyn Monitor) -> Result<Model> {
+    let (log, method) = (settings.window.of(log)?, settings.method(monitor)?);
+    let device = settings.device.open_for(method.workload(&log), None, monitor)?;
+    Model::train_watched(&log, &method, &device, monitor)
+}
+
+/// As [`train`], into a file. Finished stages wait in `OUTPUT.parts`, so the same call resumes after
+/// any interruption, and gives the same model.
+pub fn train_to(
+    log: &Sensors,
+    settings: &TrainSettings,
+    output: &Output,
+    monitor: &mut dyn Monitor,
+) -> Result<Model> {
+    let (log, method) = (settings.window.of(log)?, settings.method(monitor)?);
+    let (checkpoints, job) =
+        (Checkpoints::open(output, settings.restart)?, checksum(&log, &method));
+    let kept = checkpoints::first(output).and_then(|first| io::read_weights::<Label>(&first).ok());
+    let started_on = kept.filter(|(label, _)| label.job == job).map(|(label, _)| label.device);
+    let device = settings.device.open_for(method.workload(&log), started_on.clone(), monitor)?;
+    match checkpoints.list().len() {
+        0 => {}
+        done if started_on == Some(device.fingerprint()) => {
+            monitor.step(format!("resuming after {done} finished stages"))?
+        }
+        _ => {
+            let cause = "it holds an unfinished job with other data, settings or device; finish that, choose another output, or discard it with `restart`";
+            return Err(Error::file(&checkpoints.folder, cause));
+        }
+    }
+    let mut store = Folder { checkpoints, job, device: device.fingerprint() };
+    let mut progress = |round| monitor.tell(Event::Training(round));
+    let trained = Model::train(&log, &method, &device, Stages::new(&mut store, &mut progress));
+    let written = trained.and_then(|model| io::write_model(output, &model).map(|()| model));
+    // Any other failure would only come again.
+    if !matches!(written, Err(Error::Device(_) | Error::File { .. } | Error::Cancelled)) {
+        store.checkpoints.discard()?;
+    }
+    written
+}
+
+impl TrainSettings {
+    fn method(&self, monitor: &mut dyn Monitor) -> Result<Method> {
+        let Self { seed, hints, quantity, calibration, prior, analysis, effort, .. } = self.clone();
+        let cells = self.cells.unwrap_or(twin::Options::default().cells);
+        require(
+            (4..=4096).contains(&cells),
+            "cells",
+            format!("must be from 4 to 4096, not {cells}"),
+        )?;
+        require(prior.is_none() || quantity.is_none(), "quantity", "cannot be used with `prior`")?;
+        check_effort(effort)?;
+        if self.recipe == Recipe::Twin {
+            require(self.batch.is_none(), "batch", "is only for the paper recipe")?;
+            let options = twin::Options {
+                seed,
+                cells,
+                hints,
+                prior,
+                quantity,
+                calibration,
+                effort,
+                analysis,
+            };
+            return Ok(Method::Twin(Box::new(options)));
+        }
+        require(calibration == Calibration::default(), "recipe", "must be twin to correct gauges")?;
+        require(analysis.is_none(), "analysis", "is only for the twin recipe")?;
+        require(
+            hints.direction.is_none(),
+            "direction",
+            "means nothing to the paper recipe, whose waves stand still",
+        )?;
+        let prior = match prior {
+            Some(prior) if self.cells.is_some() && cells != prior.cells() => {
+                prior.check_finite("the prior")?;
+                monitor.step(format!(
+                    "interpolating the prior from {} cells to {cells}",
+                    prior.cells()
+                ))?;
+                prior.regrid(cells, 0.0)
+            }
+            Some(prior) => prior,
+            None => {
+                let (quantity, waves) =
+                    (quantity.unwrap_or(Quantity::Temperature), hints.count.unwrap_or(PAPER_WAVES));
+                koch_prior(&mut Solver::new(&Device::Cpu), quantity, waves, cells)?
+            }
+        };
+        let usual = paper::Options::default();
+        let epochs = usual.epochs.map(|epochs| (epochs as f64 * effort).ceil() as usize);
+        let batch = self.batch.unwrap_or(usual.batch);
+        Ok(Method::Paper(paper::Options { seed, epochs, batch, ..usual }, Box::new(prior)))
+    }
+}
+
+/// Of all that decides the model but the device.
+fn checksum(log: &Sensors, method: &Method) -> u32 {
+    let prior = match method {
+        Method::Twin(options) => options.prior.as_ref(),
+        Method::Paper(_, prior) => Some(&**prior),
+    };
+    let mut hasher = crc32fast::Hasher::new();
+    // Arrays print only their ends, so their values are added in full.
+    let settings = (env!("CARGO_PKG_VERSION"), method, log.angles(), log.interval(), log.frame);
+    hasher.update(format!("{settings:?}").as_bytes());
+    for values in prior.map(|prior| &prior.values).into_iter().chain([log.readings()]) {
+        hasher.update(bytemuck::cast_slice(
+            values.as_standard_layout().as_slice().unwrap_or_default(),
+        ));
+    }
+    hasher.finalize()
 }
 
 /// What a kept stage says of itself.
 #[derive(serde::Serialize, serde::Deserialize)]
 struct Label {
-    /// A checksum of all that decides the model but the device.
     job: u32,
     device: String,
     findings: String,
-}
-
-impl TrainJob<'_> {
-    /// About what it costs, for a choice of device.
-    pub fn workload(&self) -> Workload {
-        match &self.recipe {
-            Recipe::Twin(options) => options.workload(),
-            Recipe::Paper(options, prior) => options.workload(self.sensors, prior.cells()),
-        }
-    }
-
-    fn checksum(&self) -> u32 {
-        let prior = match &self.recipe {
-            Recipe::Twin(options) => options.prior.as_ref(),
-            Recipe::Paper(_, prior) => Some(prior),
-        };
-        let (mut hasher, sensors) = (crc32fast::Hasher::new(), self.sensors);
-        // Arrays print only their ends, so their values are added in full.
-        let settings = (
-            env!("CARGO_PKG_VERSION"),
-            &self.recipe,
-            sensors.angles(),
-            sensors.interval(),
-            sensors.frame,
-        );
-        hasher.update(format!("{settings:?}").as_bytes());
-        for values in prior.map(|prior| &prior.values).into_iter().chain([sensors.readings()]) {
-            hasher.update(bytemuck::cast_slice(
-                values.as_standard_layout().as_slice().unwrap_or_default(),
-            ));
-        }
-        hasher.finalize()
-    }
-
-    /// The label of the first kept stage, if it is this job's.
-    fn unfinished(&self) -> Option<Label> {
-        let first = checkpoints::list(&checkpoints::folder_of(&self.output))
-            .into_iter()
-            .next()
-            .filter(|_| !self.restart)?;
-        io::read_weights(&first)
-            .ok()
-            .map(|(label, _)| label)
-            .filter(|label: &Label| label.job == self.checksum())
-    }
-
-    /// The fingerprint of the device that this same job was started on, if it is unfinished.
-    pub fn started_on(&self) -> Option<String> {
-        self.unfinished().map(|label| label.device)
-    }
-
-    /// Does the stages that are not done yet, and writes the model. It is the same as without a break.
-    pub fn run(&self, device: &Device, tell: &mut dyn FnMut(Event)) -> Result<Model> {
-        let mut journal = Folder {
-            checkpoints: Checkpoints::open(&self.output)?,
-            job: self.checksum(),
-            device: device.fingerprint(),
-        };
-        if self.restart {
-            journal.checkpoints.discard()?;
-        }
-        match checkpoints::list(&journal.checkpoints.folder).len() {
-            0 => {}
-            done if self.started_on().as_ref() == Some(&journal.device) => {
-                tell(Event::Step(format!("resuming after {done} finished stages")))
-            }
-            _ => {
-                let cause = "it holds an unfinished job with other data, settings or device; finish that, choose another output, or discard it with --restart";
-                return Err(Error::file(&journal.checkpoints.folder, cause));
-            }
-        }
-        let progress = &mut |round| tell(Event::Training(round));
-        let stages = Stages::new(&mut journal, progress);
-        let trained = match &self.recipe {
-            Recipe::Twin(options) => {
-                twin::train_in_stages(self.sensors, options, device, stages).map(|(model, _)| model)
-            }
-            Recipe::Paper(options, prior) => {
-                paper::train_in_stages(self.sensors, prior, options, device, stages)
-                    .map(|(model, _)| model)
-            }
-        };
-        let written =
-            trained.and_then(|model| io::write_model(&self.output, &model).map(|()| model));
-        // A lost device or a full disk may be mended. Any other failure would only come again.
-        if !matches!(written, Err(Error::Device(_) | Error::File { .. })) {
-            journal.checkpoints.discard()?;
-        }
-        written
-    }
 }
 
 struct Folder {
@@ -135,7 +205,7 @@ struct Folder {
     device: String,
 }
 
-impl Journal for Folder {
+impl StageStore for Folder {
     fn recall(&mut self, stage: usize) -> Result<Option<Kept>> {
         let path = self.checkpoints.path(stage, "stage");
         path.exists()

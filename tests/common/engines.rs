@@ -76,7 +76,7 @@ impl Engine {
             feed_depth,
             cells: FINE_CELLS,
             cfl: 0.5,
-            ..Params::default()
+            ..Params::paper()
         };
         let mut solver = Solver::cpu(Precision::F32);
         let (start, speed) = settle(&mut solver, &base, count.unsigned_abs() as usize);
@@ -126,7 +126,7 @@ fn settle(solver: &mut Solver, base: &Params, count: usize) -> (Vec<[f64; 4]>, f
         return (solve(Params { t_end: SETTLING_TIME, ..base.clone() }, None).0, 2.1);
     }
     let (mut wave, single) =
-        solve(Params { s: 0.05, cells: FINE_CELLS / count, cfl: 0.4, ..Params::default() }, None);
+        solve(Params { s: 0.05, cells: FINE_CELLS / count, cfl: 0.4, ..Params::paper() }, None);
     if single.wave_speed < 0.0 {
         wave = wave
             .into_iter()

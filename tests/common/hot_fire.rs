@@ -36,7 +36,7 @@ fn recording(count: usize) -> Arc<Array2<f64>> {
                 save_from: 9.0,
                 t_end: 70.0,
                 frames: 3000,
-                ..Params::default()
+                ..Params::paper()
             };
             return Solver::cpu(Precision::F32)
                 .simulate(params)
@@ -222,7 +222,7 @@ impl HotFire {
             ])
             .fill(f64::NAN);
         let mut sensors = Sensors::new(readings, angles.clone()).unwrap();
-        sensors.times = whole.times;
+        sensors = sensors.with_times(whole.times().unwrap().to_vec()).unwrap();
         sensors
     }
 
@@ -239,7 +239,7 @@ impl HotFire {
         let mut readings = Array2::from_shape_fn((self.rows(), angles.count()), |(row, gauge)| {
             self.at(row, angles.degrees()[gauge])
         });
-        let swing = readings.slice(cheap2rich::ndarray::s![self.rows_of(0), 0]).std(0.0);
+        let rms = readings.slice(cheap2rich::ndarray::s![self.rows_of(0), 0]).std(0.0);
         let (mut noise, mut rng) =
             (StdRng::seed_from_u64(self.seed + 1), StdRng::seed_from_u64(self.seed + 2));
         let gains = self.gains(angles.count());
@@ -253,13 +253,13 @@ impl HotFire {
                 }
                 mean += (*reading - mean) / (100.0 * self.rows_per_revolution);
                 walk += rng.sample::<f64, _>(StandardNormal) / rows.sqrt();
-                let noisy = *reading + 0.03 * swing * noise.sample::<f64, _>(StandardNormal);
+                let noisy = *reading + 0.03 * rms * noise.sample::<f64, _>(StandardNormal);
                 let drift = offset
                     + heating * row as f64 / rows
                     + walk
                     + 0.5 * (9.0 * row as f64 / rows + phase).sin();
                 *reading = if faults.calibration {
-                    gains[gauge] * (noisy - mean) + swing * drift
+                    gains[gauge] * (noisy - mean) + rms * drift
                 } else {
                     noisy
                 };
@@ -272,7 +272,8 @@ impl HotFire {
             }
         }
         let mut sensors = Sensors::new(readings, angles.clone()).unwrap();
-        sensors.times = Some((0..self.rows()).map(|row| row as f64 / 1e6).collect());
+        sensors =
+            sensors.with_times((0..self.rows()).map(|row| row as f64 / 1e6).collect()).unwrap();
         sensors
     }
 }

@@ -109,8 +109,8 @@ fn the_waves_and_their_change_are_found_in_a_hundred_firings() {
         "right in {right} of 100; ambiguity named in {named} of {others}; frequency within {:.3}%; change of mode within {worst_change:.2} revolutions; ignition and shutdown within {worst_ignition:.2}",
         100.0 * worst_frequency
     );
-    assert!(right >= 95 && named == others && others >= 20);
-    assert!(worst_frequency < 0.005);
+    assert!(right == 100 && named == others && others >= 20);
+    assert!(worst_frequency < 0.0025 && worst_change < 0.8);
 }
 
 #[test]
@@ -174,7 +174,7 @@ pub fn video(fire: &HotFire) -> Sensors {
     readings.slice_mut(s![.., 40..55]).fill(0.0);
     readings.slice_mut(s![.., 120..128]).fill(f64::NAN);
     let mut sensors = Sensors::new(readings, clean.angles().clone()).unwrap();
-    sensors.times = clean.times;
+    sensors = sensors.with_times(clean.times().unwrap().to_vec()).unwrap();
     sensors
 }
 
@@ -214,7 +214,7 @@ fn video_gives_the_waves_and_names_a_slow_frame_rate() {
 fn it_agrees_with_the_sweeps_classifier_on_koch_runs() {
     for s in [0.015, 0.04, 0.05, 0.06, 0.07, 0.095] {
         let run = Solver::cpu(Precision::F32)
-            .simulate(Params { s, t_end: 300.0, save_from: 150.0, ..Params::default() })
+            .simulate(Params { s, t_end: 300.0, save_from: 150.0, ..Params::paper() })
             .unwrap();
         let (summary, field) = (run.summary.unwrap(), run.field(Quantity::Temperature).unwrap());
         let found =

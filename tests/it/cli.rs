@@ -10,9 +10,9 @@ use crate::support::Shell;
 fn a_sweep_marks_a_failed_run_and_saves_the_same_field_as_simulate() {
     let shell = Shell::new();
     std::fs::write(shell.path("case.toml"), "t_end = 12\nDT = 0.001\nframes = 9\n").unwrap();
-    let sweep = shell.json("sweep --config case.toml --set frames=4 --vary da=1e7,289 --save temperature --out sweep.h5");
+    let sweep = shell.json("sweep --preset paper --config case.toml --set frames=4 --vary da=1e7,289 --save temperature --out sweep.h5");
     assert_eq!([&sweep["runs"][0]["status"], &sweep["runs"][1]["status"]], ["failed", "ok"]);
-    shell.json("simulate --config case.toml --set frames=4 --out run.npy");
+    shell.json("simulate --preset paper --config case.toml --set frames=4 --out run.npy");
 
     let file = hdf5::File::open(shell.path("sweep.h5")).unwrap();
     assert_eq!(file.dataset("da").unwrap().read_raw::<f64>().unwrap(), [1e7, 289.0]);
@@ -30,7 +30,7 @@ fn a_sweep_marks_a_failed_run_and_saves_the_same_field_as_simulate() {
 #[test]
 fn a_model_goes_from_a_log_to_scores_on_either_device() {
     let shell = Shell::new();
-    shell.json("simulate --set save_from=175 --set frames=59 --out run.h5");
+    shell.json("simulate --preset paper --set save_from=175 --set frames=59 --out run.h5");
     shell.json("sample run.h5:pressure --angles 3,50,97.5,170,222,300 --out log.csv");
     shell.json("train log.csv --recipe paper --angles 3,50,97.5,170,222,300 --rows :50 --effort 0.02 --out model.c2r");
     shell.json("reconstruct model.c2r log.csv --device cpu --out cpu.h5");
@@ -59,7 +59,9 @@ fn a_model_goes_from_a_log_to_scores_on_either_device() {
 #[test]
 fn the_default_recipe_says_what_it_found_and_is_scored_beside_its_baselines() {
     let shell = Shell::new();
-    shell.json("simulate --set s=0.05 --set save_from=150 --set frames=299 --out run.h5");
+    shell.json(
+        "simulate --preset paper --set s=0.05 --set save_from=150 --set frames=299 --out run.h5",
+    );
     shell.json("sample run.h5 --angles uniform:4 --out log.h5");
     let printed =
         shell.command("train log.h5 --effort 0.02 --out model.c2r").output().unwrap().stdout;
@@ -83,7 +85,9 @@ fn the_default_recipe_says_what_it_found_and_is_scored_beside_its_baselines() {
         );
     }
     assert!(scores["coverage"].is_f64());
-    shell.json("simulate --set s=0.05 --set save_from=150 --set frames=99 --out slow.h5");
+    shell.json(
+        "simulate --preset paper --set s=0.05 --set save_from=150 --set frames=99 --out slow.h5",
+    );
     shell.json("sample slow.h5 --angles uniform:4 --out slow_log.h5");
     shell.assert_refuses("reconstruct model.c2r slow_log.h5 --out x.h5", "apart in time");
     assert_eq!(shell.json("place model.c2r --count 3")["angles"].as_array().unwrap().len(), 3);
@@ -103,17 +107,17 @@ fn bad_input_gets_one_line_that_names_the_cause() {
         std::fs::write(shell.path(name), text).unwrap();
     }
     for (line, cause) in [
-        ("simulate --set beta=14 --out x.h5", "unknown parameter \"beta\""),
-        ("simulate --set gamma=0.9 --out x.h5", "gamma must be above 1"),
-        ("simulate --set dt=0.05 --out x.h5", "blew up"),
-        ("simulate --set cells=30000 --set frames=99999 --out x.h5", "too many"),
-        ("simulate --out x.txt", "extension"),
-        ("simulate --out nowhere/x.h5", "does not exist"),
-        ("simulate --config log.csv --out x.h5", "line 1"),
-        ("simulate --device 99 --out x.h5", "no GPU adapter 99"),
-        ("simulate --device gpu --precision f64 --out x.h5", "only on the CPU"),
-        ("sweep --vary s=0.1:0.2 --out x.h5", "START:STOP:COUNT"),
-        ("sweep --vary s=0.1,0.2 --save heat --out x.h5", "unknown field"),
+        ("simulate --preset paper --set beta=14 --out x.h5", "unknown parameter \"beta\""),
+        ("simulate --preset paper --set gamma=0.9 --out x.h5", "gamma must be above 1"),
+        ("simulate --preset paper --set dt=0.05 --out x.h5", "blew up"),
+        ("simulate --preset paper --set cells=30000 --set frames=99999 --out x.h5", "too many"),
+        ("simulate --preset paper --out x.txt", "extension"),
+        ("simulate --preset paper --out nowhere/x.h5", "does not exist"),
+        ("simulate --preset paper --config log.csv --out x.h5", "line 1"),
+        ("simulate --preset paper --device 99 --out x.h5", "no GPU adapter 99"),
+        ("simulate --preset paper --device gpu --precision f64 --out x.h5", "only on the CPU"),
+        ("sweep --preset paper --vary s=0.1:0.2 --out x.h5", "START:STOP:COUNT"),
+        ("sweep --preset paper --vary s=0.1,0.2 --save heat --out x.h5", "unknown field"),
         ("sample missing.npy --angles 0 --out x.csv", "missing.npy"),
         ("train log.csv --angles 0,90 --out x.c2r", "4 columns, but there are 2"),
         ("train log.csv --out x.c2r", "--angles"),
@@ -127,7 +131,7 @@ fn bad_input_gets_one_line_that_names_the_cause() {
     ] {
         shell.assert_refuses(line, cause);
     }
-    let mut blind = shell.command("simulate --device gpu --out x.h5");
+    let mut blind = shell.command("simulate --preset paper --device gpu --out x.h5");
     blind.env("WGPU_BACKEND", "gl");
     shell.assert_fails(blind, "no GPU adapter");
 }
@@ -135,7 +139,7 @@ fn bad_input_gets_one_line_that_names_the_cause() {
 #[test]
 fn a_killed_training_resumes_to_the_same_model() {
     let shell = Shell::new();
-    shell.json("simulate --set save_from=160 --set frames=199 --out run.h5");
+    shell.json("simulate --preset paper --set save_from=160 --set frames=199 --out run.h5");
     shell.json("sample run.h5 --angles 0,50,130,215,280 --out log.h5");
     for (recipe, first_stage) in
         [("--recipe paper --effort 0.2", "GAN:"), ("--effort 0.1", "kriging:")]

@@ -26,8 +26,7 @@ fn settled(params: Params, t_end: f64) -> Case {
 /// At one temperature and at rest, with the model's own sources off, T follows the equation alone.
 #[test]
 fn a_source_heats_the_gas_at_its_rate_on_every_device() {
-    let params =
-        Params { t_end: 2.0, frames: 1, direct_factor: 0.5, ..Params::default().running() };
+    let params = Params { t_end: 2.0, frames: 1, direct_factor: 0.5, ..Params::paper().running() };
     let case =
         Case { sources: false, start: Some(vec![[2.0, 0.0, 2.0 / 0.29, 0.0]]), ..params.into() };
     let case = case.corrected(&[Equation::source(&[("u", 0.6), ("u^2", -0.2)]).unwrap()]).unwrap();
@@ -41,7 +40,7 @@ fn a_source_heats_the_gas_at_its_rate_on_every_device() {
 
 #[test]
 fn the_step_shortens_for_stiff_terms_on_every_device() {
-    let start = settled(Params::default(), 1.0);
+    let start = settled(Params::paper(), 1.0);
     for terms in [
         &[("u_xx", 20.0)][..],
         &[("u_xxxx", -0.3)],
@@ -67,7 +66,7 @@ fn an_anti_diffusive_correction_is_refused() {
     for terms in [&[("u_xx", -1e-3)][..], &[("u_xx", 0.1), ("u*u_xx", -0.05)], &[("u_xxxx", 1e-6)]]
     {
         let case =
-            Case::from(Params::default()).corrected(&[Equation::source(terms).unwrap()]).unwrap();
+            Case::from(Params::paper()).corrected(&[Equation::source(terms).unwrap()]).unwrap();
         let error = Solver::cpu(Precision::F32).simulate(case).unwrap_err();
         assert!(error.to_string().contains("anti-diffusive"), "{error}");
     }
@@ -76,7 +75,7 @@ fn an_anti_diffusive_correction_is_refused() {
 /// One source, written in kelvins, millimetres and microseconds on a mirrored ring, does the same.
 #[test]
 fn units_direction_and_frame_are_converted() {
-    let plain = settled(Params { s: 0.06, ..Params::default() }, 3.0);
+    let plain = settled(Params { s: 0.06, ..Params::paper() }, 3.0);
     let run = |equation: Equation| {
         Solver::cpu(Precision::F64).simulate(plain.clone().corrected(&[equation]).unwrap()).unwrap()
     };
@@ -96,12 +95,12 @@ fn units_direction_and_frame_are_converted() {
         ("u_x", -0.4 / 7.0),
         ("u_xx", 2.0 / 7.0),
     ];
-    let foreign = |rides_with_waves| {
+    let foreign = |is_co_rotating| {
         let range = [cold, hot].map(|temperature| 300.0 + 500.0 * temperature);
         let anchors = Some(Anchors {
             length: 240.0,
             revolution: Some(-7.0 * 24.0 / speed),
-            rides_with_waves,
+            is_co_rotating,
             range,
         });
         run(Equation { anchors, ..equation(Problem::Direct, &terms) })
@@ -124,30 +123,51 @@ fn units_direction_and_frame_are_converted() {
 }
 
 #[test]
-fn a_planted_term_is_recovered_and_mends_an_unseen_forecast() {
+fn a_planted_term_is_recovered_from_runs_with_the_default_scheme() {
     let shell = Shell::new();
     std::fs::write(shell.path("planted.json"), r#"{"terms": {"u": 0.005, "u^2": -0.005}}"#)
         .unwrap();
-    shell.json("simulate --set s=0.06 --equation planted.json --out rich.h5");
+    for (s, frames) in [(0.04, 1000), (0.05, 1000), (0.06, 997), (0.07, 1000), (0.08, 1000)] {
+        shell.json(&format!(
+            "simulate --set s={s} --set frames={frames} --equation planted.json --out rich.h5"
+        ));
+        let terms = &shell.json("discover rich.h5 --problem source")["terms"];
+        let error =
+            |term: &str, planted: f64| (terms[term].as_f64().unwrap_or(0.0) / planted - 1.0).abs();
+        assert!(
+            terms.as_object().unwrap().len() == 2
+                && error("u", 0.005).max(error("u^2", -0.005)) < 0.01,
+            "{s}: {terms}"
+        );
+    }
+}
+
+#[test]
+fn a_planted_term_is_recovered_and_corrects_an_unseen_forecast() {
+    let shell = Shell::new();
+    std::fs::write(shell.path("planted.json"), r#"{"terms": {"u": 0.005, "u^2": -0.005}}"#)
+        .unwrap();
+    shell.json("simulate --preset paper --set s=0.06 --equation planted.json --out rich.h5");
     let found = shell.json("discover rich.h5 --problem source --out found.json");
     println!("{}", found["text"]);
     assert_eq!(found["terms"].as_object().unwrap().len(), 2);
     for (term, planted) in [("u", 0.005), ("u^2", -0.005)] {
-        assert!((found["terms"][term].as_f64().unwrap() / planted - 1.0).abs() < 0.02);
+        assert!((found["terms"][term].as_f64().unwrap() / planted - 1.0).abs() < 5e-4);
     }
 
-    shell.json("simulate --set s=0.06 --set seed=5 --set t_end=230 --equation planted.json --out unseen.h5");
+    shell.json("simulate --preset paper --set s=0.06 --set seed=5 --set t_end=230 --equation planted.json --out unseen.h5");
     let forecast = |options: &str| {
         let revolution = "--start unseen.h5 --set t_end=11.4 --set frames=100 --out forecast.h5";
-        let summary = shell.json(&format!("simulate {revolution} {options}"));
+        let summary = shell.json(&format!("simulate --preset paper {revolution} {options}"));
         (summary, Source::new(shell.path("forecast.h5")).read_field().unwrap())
     };
     let (_, truth) = forecast("");
-    let [(_, plain), (summary, mended)] =
+    let [(_, plain), (summary, corrected)] =
         ["--set direct_factor=0", "--equation found.json"].map(forecast);
-    let [before, after] = [plain, mended].map(|field| score(&field, &truth, 0..101).unwrap().rmse);
+    let [before, after] =
+        [plain, corrected].map(|field| score(&field, &truth, 0..101).unwrap().rmse);
     println!("a revolution's RMSE falls from {before:.2e} to {after:.2e}");
-    assert!(after < 0.1 * before && summary["wave_count"] == 2);
+    assert!(after < 1e-5 && before > 9e-3 && summary["wave_count"] == 2);
 
     // Swept, the factor that best matches the true speed is 1.
     let speed = |run: &serde_json::Value| run["wave_speed"].as_f64().unwrap();
@@ -158,7 +178,7 @@ fn a_planted_term_is_recovered_and_mends_an_unseen_forecast() {
         runs.min_by(|a, b| (speed(a) - aim).abs().total_cmp(&(speed(b) - aim).abs())).unwrap();
     assert_eq!(best["direct_factor"], 1.0);
     shell.assert_refuses(
-        "sweep --equation found.json --vary hf_factor=0,1 --out none.h5",
+        "sweep --preset paper --equation found.json --vary hf_factor=0,1 --out none.h5",
         "no hf equation",
     );
 }

@@ -23,7 +23,7 @@ fn every_device_here_agrees_with_the_reference() {
 #[test]
 fn only_a_large_job_suits_a_gpu() {
     let sweep = |axis: &str, cells| {
-        Sweep::grid(Params { cells, ..Params::default() }, vec![axis.parse().unwrap()])
+        Sweep::grid(Params { cells, ..Params::paper() }, vec![axis.parse().unwrap()])
             .unwrap()
             .workload()
     };

@@ -167,7 +167,8 @@ fn beside_a_standing_pattern_the_frame_must_be_known_to_time_a_revolution() {
         sindy::discover(field, &Options::default()).unwrap().equation.anchors.unwrap().revolution
     };
     assert_eq!(revolution(&field), None);
-    let wall = Field { frame: Some(cheap2rich::ring::ReferenceFrame::Wall), ..field };
+    let mut wall = field;
+    wall.frame = Some(cheap2rich::ring::ReferenceFrame::Wall);
     assert!((revolution(&wall).unwrap() - 50.0).abs() < 0.1);
 }
 
@@ -227,7 +228,7 @@ fn the_command_prints_and_saves_the_equation() {
         ("discover u.csv --problem direct", "needs --prior"),
         ("discover u.csv --problem source", "density"),
         ("discover u.csv --prior u.csv", "does not change in time"),
-        ("simulate --equation u.json --out run.h5", "--revolution"),
+        ("simulate --preset paper --equation u.json --out run.h5", "--revolution"),
     ] {
         shell.assert_refuses(line, cause);
     }

@@ -10,18 +10,15 @@ use crate::support::fixture;
 #[test]
 fn every_format_returns_the_exact_values_and_hdf5_the_axes_too() {
     let folder = tempfile::tempdir().unwrap();
-    let field = Field {
-        values: Array2::from_shape_fn((5, 8), |(row, cell)| {
-            (row as f64 - 0.3 * cell as f64).sin() * 10f64.powi(9 * row as i32 - 18)
-        }),
-        times: Some(vec![0.0, 0.1, 0.2, 0.3, 0.4]),
-        first_angle: 22.5,
-        units: Some("°C".to_owned()),
-        frame: Some(ReferenceFrame::Waves),
-        rotation: Some(Rotation { per_row: -0.01, start: 0.3 }),
-        scaled_from: Some([300.0, 3000.0]),
-        length: Some(0.24),
-    };
+    let values = Array2::from_shape_fn((5, 8), |(row, cell)| {
+        (row as f64 - 0.3 * cell as f64).sin() * 10f64.powi(9 * row as i32 - 18)
+    });
+    let mut field = Field::new(values).with_times(vec![0.0, 0.1, 0.2, 0.3, 0.4]).unwrap();
+    (field.quantity, field.units) = (Some("temperature".to_owned()), Some("°C".to_owned()));
+    (field.first_angle, field.length, field.scaled_from) =
+        (22.5, Some(0.24), Some([300.0, 3000.0]));
+    field.frame = Some(ReferenceFrame::Waves);
+    field.rotation = Some(Rotation { per_row: -0.01, start: 0.3 });
     let sensors = field.sample(&"350,3,77.7".parse().unwrap());
     for name in ["a.csv", "a.NPY", "a.h5"] {
         let (output, source) = (
@@ -89,15 +86,19 @@ fn other_programs_files_give_one_table_with_its_times() {
         ("log.tdms:Gauges", 1.0),
     ] {
         let field = read(name, Layout::default()).unwrap_or_else(|error| panic!("{error}"));
-        assert_eq!((field.values, field.times), (&table * scale, Some(vec![0.0, 0.5])), "{name}");
+        assert_eq!(
+            (&field.values, field.times()),
+            (&(&table * scale), Some(&[0.0, 0.5][..])),
+            "{name}"
+        );
         assert_eq!(field.length, name.contains(".mat").then_some(6.0), "{name}");
     }
     let picked =
         Layout { columns: vec!["AI10".into(), "ai1".into()], rate: Some(4.0), ..Layout::default() };
     let field = read("log.tdms", picked).unwrap();
     assert_eq!(
-        (field.values, field.times),
-        (array![[0.5, 0.0], [1.25, 0.75]], Some(vec![0.0, 0.25]))
+        (&field.values, field.times()),
+        (&array![[0.5, 0.0], [1.25, 0.75]], Some(&[0.0, 0.25][..]))
     );
     let turned = Layout { transpose: true, ..Layout::default() };
     assert_eq!(read("v73.mat:usol", turned.clone()).unwrap().values, table);
@@ -149,7 +150,7 @@ fn a_clock_is_never_a_sensor_and_uneven_rows_are_resampled_on_request() {
         );
     }
     assert!(
-        read("time,a,b\n", 4, Layout::default()).unwrap_err().to_string().contains("--resample")
+        read("time,a,b\n", 4, Layout::default()).unwrap_err().to_string().contains("`resample`")
     );
 }
 

@@ -116,7 +116,7 @@ fn mending_is_causal_and_a_part_equals_the_whole() {
         .unwrap();
     let gap = &part.field.values - &whole.field.values.slice(s![3000..;37, ..]);
     assert!(gap.iter().all(|gap| gap.abs() < 1e-5));
-    assert_eq!(part.field.times.unwrap()[1], 3037e-6);
+    assert_eq!(part.field.times().unwrap()[1], 3037e-6);
 }
 
 #[test]
@@ -129,7 +129,7 @@ fn the_users_own_calibration_gives_back_the_true_readings() {
     };
     let mut log =
         Sensors::new(Array2::from_shape_fn(clean.readings().dim(), late), angles()).unwrap();
-    log.times = clean.times.clone();
+    log = log.with_times(clean.times().unwrap().to_vec()).unwrap();
     let known = Calibration {
         gains: gains.into(),
         offsets: offsets.into(),
@@ -354,18 +354,18 @@ fn a_drift_that_all_gauges_share_is_not_unfamiliar() {
     let errors =
         rebuilt.field.values - sawtooth(&Angles::uniform(100).unwrap(), 2.0, 163.7, 0) - ramp;
     let error = errors.slice(s![1000.., ..]).std_axis(Axis(1), 0.0).mean().unwrap();
-    assert!(error < 80.0, "{error}, where the waves swing by 260");
+    assert!(error < 80.0, "{error}, where the waves rms by 260");
 }
 
 #[test]
 fn rows_in_step_with_the_waves_do_not_make_good_gauges_look_unequal() {
     let log = Sensors::new(sawtooth(&angles(), 2.0, 20.0, 0), angles()).unwrap();
     let found = analysis::analyze(&log, &Default::default()).unwrap();
-    let mended =
+    let corrected =
         cheap2rich::gauges::Conditioning::estimate(&log, Some(&found), &Calibration::default())
             .unwrap();
     assert!(
-        mended.gauges.iter().all(|gauge| (gauge.gain, gauge.offset) == (1.0, 0.0)),
-        "{mended:?}"
+        corrected.gauges.iter().all(|gauge| (gauge.gain, gauge.offset) == (1.0, 0.0)),
+        "{corrected:?}"
     );
 }

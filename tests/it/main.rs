@@ -5,18 +5,22 @@ mod analysis;
 #[cfg(feature = "learn")]
 mod cli;
 mod corrections;
+mod defaults;
 mod devices;
 mod discovery;
 #[path = "../common/engines.rs"]
 #[cfg_attr(not(feature = "learn"), allow(dead_code))]
 mod engines;
+mod ensemble;
 mod files;
 #[cfg(feature = "learn")]
 mod firing;
 #[path = "../common/hot_fire.rs"]
 #[cfg_attr(not(feature = "learn"), allow(dead_code))]
 mod hot_fire;
+mod jobs;
 mod prepare;
+mod released;
 mod scheme;
 mod solver;
 mod support;

@@ -124,7 +124,7 @@ fn snapshots_in_millimetres_about_x_become_a_ring_at_their_own_times() {
         analytic(TAU * cell as f64 / 100.0, 20.0, times[row])
     });
     assert!((&ring.values - expected).pow2().mean().unwrap().sqrt() < 4.0);
-    assert_eq!(ring.times, Some(times.into()));
+    assert_eq!(ring.times().unwrap(), times);
     assert_eq!(
         hdf5::File::open(shell.path("grid.h5")).unwrap().dataset("grid").unwrap().shape(),
         [6, 5, 100, 3]
@@ -143,7 +143,8 @@ fn a_cropped_turned_and_scaled_field_comes_back() {
     let values = Array2::from_shape_fn((80, 64), |(row, cell)| {
         (3.0 * TAU * (cell as f64 / 64.0 + 0.0123 * row as f64)).sin().exp() + (cell % 2) as f64
     });
-    let field = Field { frame: Some(ReferenceFrame::Wall), ..Field::new(values) };
+    let mut field = Field::new(values);
+    field.frame = Some(ReferenceFrame::Wall);
     io::write_field(&Output::new(shell.path("wall.h5")).unwrap(), &field).unwrap();
     let made = shell.json("prepare wall.h5 --frame waves --scale --out still.h5");
     assert!((made["revolution"].as_f64().unwrap() * -0.0123 - 1.0).abs() < 1e-6);
@@ -192,7 +193,7 @@ fn snapshots_own_times_set_their_order_in_seconds() {
     }
     shell.json("prepare a b c --variable T --height 20 --out ring.h5");
     let ring = Source::new(shell.path("ring.h5")).read_field().unwrap();
-    assert_eq!(ring.times, Some(vec![0.0, 0.1, 0.2]));
+    assert_eq!(ring.times().unwrap(), [0.0, 0.1, 0.2]);
     assert_eq!(ring.values.column(0).round().to_vec(), [0.0, 100.0, 200.0]);
     shell.assert_refuses("prepare a a --variable T --height 20 --out ring.h5", "is not after");
 }

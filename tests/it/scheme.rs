@@ -11,7 +11,7 @@ use crate::support::{conserved, fixture, relative_error, solvers};
 fn euler(cells: usize, t_end: f64, start: impl Fn(f64) -> [f64; 4]) -> Case {
     let state = |cell| cheap2rich::koch::conserved(start((cell as f64 + 0.5) / cells as f64), 1.4);
     let params =
-        Params { gamma: 1.4, length: 1.0, cells, t_end, cfl: 0.8, frames: 1, ..Params::default() };
+        Params { gamma: 1.4, length: 1.0, cells, t_end, cfl: 0.8, frames: 1, ..Params::paper() };
     Case { start: Some((0..cells).map(state).collect()), sources: false, ..params.into() }
 }
 
@@ -19,11 +19,12 @@ fn euler(cells: usize, t_end: f64, start: impl Fn(f64) -> [f64; 4]) -> Case {
 fn fixed_steps_match_clawpack() {
     let reference = Source::new(fixture("clawpack.npy")).read_field().unwrap().values;
     let cases = [0.04, 0.05, 0.06, 0.07]
-        .map(|s| Params { s, dt: Some(0.0009), frames: 10, ..Params::default() }.into());
-    for (name, mut solver) in solvers() {
+        .map(|s| Params { s, dt: Some(0.0009), frames: 10, ..Params::paper() }.into());
+    let tolerances = [[4e-11, 3e-9], [1e-5, 1e-3], [1e-5, 1e-3]];
+    for ((name, mut solver), tolerances) in solvers().into_iter().zip(tolerances) {
         for (case, run) in solver.solve(&cases, &Quantity::ALL).unwrap().iter().enumerate() {
             assert_eq!(run.steps, 200_000);
-            for (time, (row, tolerance)) in [(1, 1e-4), (10, 2e-3)].into_iter().enumerate() {
+            for (time, (row, tolerance)) in [1, 10].into_iter().zip(tolerances).enumerate() {
                 let expected = (0..100).flat_map(|cell| {
                     [0, 1, 2, 3].map(|part| reference[[8 * case + 4 * time + part, cell]])
                 });
@@ -37,6 +38,25 @@ fn fixed_steps_match_clawpack() {
                 );
             }
         }
+    }
+}
+
+#[test]
+fn the_default_limiter_is_of_second_order_and_far_more_accurate() {
+    let density = |x: f64| 1.0 + 0.2 * (TAU * x).sin();
+    for (name, mut solver) in solvers() {
+        let [minmod, coarse, fine] =
+            [(100, 1.0), (100, 2.0), (200, 2.0)].map(|(cells, limiter)| {
+                let mut case = euler(cells, 1.0, |x| [density(x), 1.0, 1.0, 0.5]);
+                case.params.limiter = limiter;
+                let run = solver.simulate(case).unwrap();
+                let gaps = conserved(&run, 0).into_iter().zip(conserved(&run, 1));
+                gaps.map(|(start, end)| (start[0] - end[0]).abs()).sum::<f64>() / cells as f64
+            });
+        assert!(
+            coarse < 0.4 * minmod && (coarse / fine).log2() > 1.95,
+            "{name}: {minmod}, {coarse}, {fine}"
+        );
     }
 }
 
@@ -56,7 +76,11 @@ fn a_smooth_wave_converges_at_second_order() {
         // Minmod flattens the crests, so the order nears 2 from below.
         let orders = [0, 1].map(|coarse| (errors[coarse] / errors[coarse + 1]).log2());
         println!("{name}: orders {orders:?}");
-        assert!(orders.iter().all(|order| (1.8..2.1).contains(order)), "{name}: {orders:?}");
+        assert!(
+            orders.iter().all(|order| (1.8..2.1).contains(order))
+                && (orders[1] - 1.88).abs() < 0.02,
+            "{name}: {orders:?}"
+        );
     }
 }
 

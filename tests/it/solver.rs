@@ -13,7 +13,7 @@ fn default_steps_give_the_papers_four_regimes() {
         (0.06, Regime::CoRotating, 2, 2.104, 1.456),
         (0.07, Regime::CoRotating, 3, 1.842, 1.548),
     ];
-    let cases = table.map(|row| Params { s: row.0, ..Params::default() }.into());
+    let cases = table.map(|row| Params { s: row.0, ..Params::paper() }.into());
     for (name, mut solver) in solvers() {
         for (run, (s, regime, count, speed, temperature)) in
             solver.solve(&cases, &[]).unwrap().iter().zip(table)
@@ -21,9 +21,9 @@ fn default_steps_give_the_papers_four_regimes() {
             let summary = run.summary.unwrap();
             let context = format!("{name}, s = {s}, {} steps: {summary:?}", run.steps);
             assert_eq!((summary.regime, summary.wave_count), (regime, count), "{context}");
-            assert!((summary.wave_speed.abs() - speed).abs() <= 0.01 * speed, "{context}");
+            assert!((summary.wave_speed.abs() - speed).abs() <= 0.005 * speed, "{context}");
             assert!((summary.mean_temperature - temperature).abs() < 0.005, "{context}");
-            assert!(run.steps <= 25_000, "{context}");
+            assert!((18_600..23_100).contains(&run.steps), "{context}");
         }
     }
 }
@@ -32,7 +32,7 @@ fn default_steps_give_the_papers_four_regimes() {
 fn the_sign_of_the_speed_is_the_way_that_the_saved_waves_move() {
     for (name, mut solver) in solvers() {
         let run = solver
-            .simulate(Params { s: 0.05, save_from: 170.0, frames: 10, ..Params::default() })
+            .simulate(Params { s: 0.05, save_from: 170.0, frames: 10, ..Params::paper() })
             .unwrap();
         let pressure = &run.field(Quantity::Pressure).unwrap().values;
         let front = |row: usize| {
@@ -56,7 +56,7 @@ fn every_solver_agrees_with_the_reference_at_any_ring_size() {
             injectors: 7,
             feed_depth: 0.5,
             frames: 7,
-            ..Params::default()
+            ..Params::paper()
         };
         let expected = reference.simulate(params.clone()).unwrap();
         for (name, solver) in rest.iter_mut() {
@@ -85,7 +85,7 @@ fn every_solver_agrees_with_the_reference_at_any_ring_size() {
 
 #[test]
 fn a_run_depends_neither_on_its_neighbours_nor_on_what_is_saved() {
-    let base = Params { t_end: 15.0, dt: Some(0.001), frames: 5, ..Params::default() };
+    let base = Params { t_end: 15.0, dt: Some(0.001), frames: 5, ..Params::paper() };
     let exploding = Params { da: 1e7, ..base.clone() };
     let stalled = Params { max_steps: Some(2000), ..base.clone() };
     let cases: [Case; 3] = [exploding.into(), base.clone().into(), stalled.into()];

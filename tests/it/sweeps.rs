@@ -19,7 +19,7 @@ fn rows(shell: &Shell, name: &str) -> Vec<Row> {
 
 #[test]
 fn the_map_along_s_is_the_reference_one() {
-    let answer = Shell::new().json("sweep --vary s=0.005:0.09:35 --out map.csv");
+    let answer = Shell::new().json("sweep --preset paper --vary s=0.005:0.09:35 --out map.csv");
     for run in answer["runs"].as_array().unwrap() {
         let expected = match (run["s"].as_f64().unwrap() * 1e4).round() as u32 {
             ..=200 | 850.. => ("no_waves", 0),
@@ -44,10 +44,13 @@ fn the_map_along_s_is_the_reference_one() {
 fn a_run_that_ends_too_soon_is_flagged_and_a_finer_grid_marks_what_it_moves() {
     let shell = Shell::new();
     assert_eq!(
-        column(&shell.json("sweep --set s=0.06 --vary t_end=40,180 --out a.h5"), "settled"),
+        column(
+            &shell.json("sweep --preset paper --set s=0.06 --vary t_end=40,180 --out a.h5"),
+            "settled"
+        ),
         [0, 1]
     );
-    let refined = shell.json("sweep --vary s=0.05,0.085,0.12 --refine 4 --out b.h5");
+    let refined = shell.json("sweep --preset paper --vary s=0.05,0.085,0.12 --refine 4 --out b.h5");
     assert_eq!(column(&refined, "grid_sensitive"), [true, true, false]);
     assert!(rows(&shell, "b.h5")[1].refined.as_ref().unwrap().wave_count >= 4);
 }
@@ -57,7 +60,7 @@ fn a_ramp_shows_hysteresis_on_either_device() {
     let shell = Shell::new();
     for device in ["cpu", "gpu"] {
         let ramp = shell.json(&format!(
-            "sweep --vary s=0.05:0.07:5 --ramp --device {device} --out {device}.h5"
+            "sweep --preset paper --vary s=0.05:0.07:5 --ramp --device {device} --out {device}.h5"
         ));
         let counts: Vec<_> =
             column(&ramp, "wave_count").into_iter().map(|count| count.as_u64().unwrap()).collect();
@@ -73,8 +76,8 @@ fn a_ramp_shows_hysteresis_on_either_device() {
 #[test]
 fn a_saved_run_continues_where_it_stopped() {
     let shell = Shell::new();
-    shell.json("simulate --set s=0.05 --set dt=0.001 --set t_end=60 --out whole.h5");
-    shell.json("simulate --set s=0.05 --set dt=0.001 --set t_end=50 --out first.h5");
+    shell.json("simulate --preset paper --set s=0.05 --set dt=0.001 --set t_end=60 --out whole.h5");
+    shell.json("simulate --preset paper --set s=0.05 --set dt=0.001 --set t_end=50 --out first.h5");
     shell.json("simulate --start first.h5 --set t_end=10 --out rest.h5");
     let [whole, rest] = ["whole.h5", "rest.h5"]
         .map(|name| Source::new(shell.path(name)).read_field().unwrap().values);
@@ -85,7 +88,9 @@ fn a_saved_run_continues_where_it_stopped() {
 fn seeds_give_repeatable_odds_of_each_regime() {
     let shell = Shell::new();
     let [first, again] = ["a", "b"].map(|name| {
-        shell.json(&format!("sweep --set s=0.055 --vary seed=1:16:16 --out {name}.h5"))
+        shell.json(&format!(
+            "sweep --preset paper --set s=0.055 --vary seed=1:16:16 --out {name}.h5"
+        ))
     });
     assert_eq!(first, again);
     let directions = column(&first, "direction");
@@ -100,7 +105,7 @@ fn an_empty_cell_in_a_table_of_cases_is_named() {
     let shell = Shell::new();
     std::fs::write(shell.path("cases.csv"), "s,hv\n0.05,24\n0.06,\n").unwrap();
     shell.assert_refuses(
-        "sweep --cases cases.csv --out out.h5",
+        "sweep --preset paper --cases cases.csv --out out.h5",
         "case 1, counted from 0, has no value for hv",
     );
 }
@@ -113,13 +118,13 @@ fn a_table_of_cases_saves_probes_over_a_window() {
     assert_eq!(
         column(
             &shell.json(&format!(
-                "sweep --cases cases.csv {window} --save pressure --probes 0,77 --out p.h5"
+                "sweep --preset paper --cases cases.csv {window} --save pressure --probes 0,77 --out p.h5"
             )),
             "da"
         ),
         [289.0, 250.0]
     );
-    shell.json(&format!("simulate --set s=0.06 --set da=250 {window} --out run.h5"));
+    shell.json(&format!("simulate --preset paper --set s=0.06 --set da=250 {window} --out run.h5"));
     let expected = Source::new(shell.path("run.h5"))
         .dataset("pressure")
         .read_field()
@@ -137,12 +142,12 @@ fn a_table_of_cases_saves_probes_over_a_window() {
 fn the_largest_grids_agree_between_the_devices() {
     let shell = Shell::new();
     for device in ["cpu", "gpu"] {
-        shell.json(&format!("simulate --set cells=32768 --set t_end=0.01 --set spark_start=0 --set frames=40 --device {device} --out {device}.npy"));
+        shell.json(&format!("simulate --preset paper --set cells=32768 --set t_end=0.01 --set spark_start=0 --set frames=40 --device {device} --out {device}.npy"));
     }
     assert!(shell.json("evaluate gpu.npy --truth cpu.npy")["rmse"].as_f64().unwrap() < 1e-5);
     shell.json(
         &format!(
-            "simulate --config {}/examples/koch2020.toml --set t_end=1 --out koch.npy",
+            "simulate --preset paper --config {}/examples/koch2020.toml --set t_end=1 --out koch.npy",
             env!("CARGO_MANIFEST_DIR")
         )
         .replace('\\', "/"),
@@ -153,7 +158,7 @@ fn the_largest_grids_agree_between_the_devices() {
 fn neither_threads_nor_vector_width_nor_shards_change_a_bit() {
     let (shell, sweep) = (
         Shell::new(),
-        "sweep --vary s=0.03:0.09:11 --set t_end=40 --set frames=4 --save density --device cpu",
+        "sweep --preset paper --vary s=0.03:0.09:11 --set t_end=40 --set frames=4 --save density --device cpu",
     );
     shell.json(&format!("{sweep} --out whole.h5"));
     for (shard, threads, simd) in [(1, "1", ""), (2, "3", "avx2"), (3, "2", "")] {
@@ -187,8 +192,7 @@ fn assert_same(shell: &Shell, name: &str, other: &str) {
     );
 }
 
-const LONG_SWEEP: &str =
-    "sweep --vary s=0.03:0.09:400 --set t_end=60 --set frames=20 --save density --device cpu";
+const LONG_SWEEP: &str = "sweep --preset paper --vary s=0.03:0.09:400 --set t_end=60 --set frames=20 --save density --device cpu";
 
 fn assert_resumes(shell: &Shell) {
     assert!(!shell.path("out.h5").exists());
@@ -264,7 +268,7 @@ fn it_resumes_after_the_disk_was_full() {
 fn another_sweep_sets_a_finished_one_aside() {
     let shell = Shell::new();
     for values in ["0.05", "0.05", "0.06,0.07"] {
-        shell.json(&format!("sweep --vary s={values} --set t_end=1 --out out.h5"));
+        shell.json(&format!("sweep --preset paper --vary s={values} --set t_end=1 --out out.h5"));
     }
     assert_eq!([rows(&shell, "out.h5").len(), rows(&shell, "out.h5.old1.h5").len()], [2, 1]);
     assert!(!shell.path("out.h5.old2.h5").exists());

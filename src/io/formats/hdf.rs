@@ -9,12 +9,13 @@ use super::{Archive, Entry, real_parts};
 use crate::io::Fallible;
 use crate::io::h5::{self, ROW_UNITS, text};
 use crate::io::table::Table;
-use crate::ring::{ReferenceFrame, Rotation};
+use crate::ring::{Rotation, SOLVER_UNITS};
 
 /// Groups nested deeper are not searched, which also ends a cycle of links.
 const MAX_DEPTH: usize = 4;
-/// A dataset of more than the first number of values must store a byte for the second number of them.
-const SPARSEST: (usize, u64) = (1 << 24, 2000);
+/// A dataset of more values than this must store a byte for every `MOST_PER_BYTE` of them.
+const LARGE: usize = 1 << 24;
+const MOST_PER_BYTE: u64 = 2000;
 
 #[derive(Clone, Copy, H5Type)]
 #[repr(C)]
@@ -92,7 +93,7 @@ impl Archive for Hdf {
     fn load(&mut self, index: usize) -> Fallible<Vec<f64>> {
         let dataset = self.file.dataset(&self.entries[index].name)?;
         let count = self.entries[index].size();
-        if count > SPARSEST.0 && count as u64 / SPARSEST.1 > dataset.storage_size() {
+        if count > LARGE && count as u64 / MOST_PER_BYTE > dataset.storage_size() {
             return Err(format!(
                 "it claims {count} values, but stores only {} bytes",
                 dataset.storage_size()
@@ -117,11 +118,15 @@ impl Archive for Hdf {
 
     fn describe(&self, index: usize, table: &mut Table) -> Fallible {
         let name = &self.entries[index].name;
-        table.field.units = text(&*self.file.dataset(name)?, "units");
-        let frame = text(&self.file, "frame");
-        table.field.frame = [ReferenceFrame::Wall, ReferenceFrame::Waves]
-            .into_iter()
-            .find(|known| frame.as_deref() == Some(known.name()));
+        let dataset = self.file.dataset(name)?;
+        (table.field.quantity, table.field.units) =
+            (text(&dataset, "long_name"), text(&dataset, "units"));
+        table.field.frame = text(&self.file, "frame").and_then(|frame| frame.parse().ok());
+        // Format 1 does not label a run's fields.
+        if self.main().is_some() && text(&self.file, "kind").as_deref() == Some("run") {
+            (table.field.quantity, table.field.units) =
+                (Some(name.clone()), Some(SOLVER_UNITS.to_owned()));
+        }
         // Another program's `angle` may be in radians, and its `length` anything.
         if self.main().is_some() {
             let angles =

@@ -87,8 +87,7 @@ impl Archive for Tdms {
 
     fn describe(&self, index: usize, table: &mut Table) -> Fallible {
         if let Some(interval) = self.interval(index) {
-            table.field.times =
-                Some((0..table.field.rows()).map(|row| row as f64 * interval).collect());
+            table.times = Some((0..table.field.rows()).map(|row| row as f64 * interval).collect());
         }
         if let Some(PropertyValue::String(units)) = self.property(index, "unit_string") {
             table.field.units = Some(units.clone()).filter(|units| !units.is_empty());

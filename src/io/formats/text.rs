@@ -268,11 +268,14 @@ mod tests {
     use proptest::prelude::*;
 
     use super::*;
+    use crate::ring::Times;
 
     fn parse(bytes: &[u8]) -> Fallible<crate::ring::Field> {
         let mut table = read(&|| Ok(Box::new(bytes)))?;
         table.arrange(&Default::default())?;
-        table.field.times.as_deref().map_or(Ok(()), crate::ring::check_even)?;
+        let times = table.times.map(|times| Times::new(times, table.field.rows())).transpose()?;
+        times.as_ref().map_or(Ok(()), Times::check_even)?;
+        table.field.times = times;
         Ok(table.field)
     }
 
@@ -300,13 +303,16 @@ mod tests {
     #[test]
     fn a_time_column_gives_seconds_and_gaps_are_nan() {
         let table = parse(b"t [ms],a,b\n2,1,\n4,NA,3\n").unwrap();
-        assert_eq!(table.times, Some(vec![0.002, 0.004]));
+        assert_eq!(table.times(), Some(&[0.002, 0.004][..]));
         assert_eq!(table.values.mapv(f64::is_nan), array![[false, true], [true, false]]);
     }
 
     #[test]
     fn a_line_of_units_gives_the_times_unit() {
-        assert_eq!(parse(b"Time;a\nms;bar\n2;1\n4;3\n").unwrap().times, Some(vec![0.002, 0.004]));
+        assert_eq!(
+            parse(b"Time;a\nms;bar\n2;1\n4;3\n").unwrap().times(),
+            Some(&[0.002, 0.004][..])
+        );
     }
 
     #[test]

@@ -59,13 +59,21 @@ pub struct Row {
     /// The run.
     pub run: RunRecord,
     /// The same on the finer grid.
-    pub refined: Option<RunRecord>,
+    pub refined: Option<Box<RunRecord>>,
 }
 
 impl Row {
     /// A point's row.
     pub fn of(point: &Point) -> Self {
-        Self { run: RunRecord::of(&point.run), refined: point.refined.as_ref().map(RunRecord::of) }
+        Self {
+            run: RunRecord::of(&point.run),
+            refined: point.refined.as_ref().map(RunRecord::of).map(Box::new),
+        }
+    }
+
+    /// Whether it finished without having settled.
+    pub fn is_unsettled(&self) -> bool {
+        self.run.status == "ok" && self.run.settled == 0
     }
 
     /// Whether the finer grid changed the regime or the count, or moved the speed by over 2%.

@@ -34,8 +34,17 @@ impl SweepFile {
                 return Err("it is not a sweep's .h5 file, or is damaged".into());
             }
             let file = h5::open(path)?;
-            let identity: Identity =
-                serde_json::from_str(&h5::text(&file, "sweep").unwrap_or_default())?;
+            let mut text = h5::text(&file, "sweep").unwrap_or_default();
+            if h5::version(&file) == 1 {
+                // Format 1 had only the paper's limiter and measures, and did not record them.
+                let mut json: serde_json::Value = serde_json::from_str(&text)?;
+                let base = json.pointer_mut("/sweep/base").and_then(|base| base.as_object_mut());
+                let implied =
+                    ["limiter", "sampled_measures"].map(|name| (name.to_owned(), 1.into()));
+                base.ok_or("it is damaged")?.extend(implied);
+                text = json.to_string();
+            }
+            let identity: Identity = serde_json::from_str(&text)?;
             let numbers: Vec<u64> = file.dataset("run")?.read_raw()?;
             let first = numbers.first().map_or(0, |&first| first as usize);
             if first.saturating_add(numbers.len()) > identity.sweep.runs() {
@@ -70,11 +79,11 @@ impl SweepFile {
     /// A field that a run saved all around the ring.
     pub fn saved_field(&self, run: usize, quantity: Quantity) -> Result<Field> {
         let (values, times) = self.saved(run, quantity)?;
-        Ok(Field {
-            times: Some(times),
-            first_angle: 180.0 / values.ncols() as f64,
-            ..Field::new(values)
-        })
+        let length = self.identity.sweep.plan().base.length;
+        quantity
+            .field(values, length)
+            .with_times(times)
+            .map_err(|cause| Error::file(&self.path, cause))
     }
 
     /// What a run saved of a quantity, as `[time, cell or probe]`, and its times.

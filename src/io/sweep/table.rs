@@ -6,7 +6,7 @@ use hdf5::types::VarLenUnicode;
 
 use super::Row;
 use crate::io::formats::npy;
-use crate::io::record::Cell;
+use crate::io::record::{Cell, FIRST_COLUMNS};
 use crate::io::{Fallible, RunRecord, h5};
 use crate::koch::Sweep;
 
@@ -64,12 +64,16 @@ fn record_columns<'a>(
 /// The table for `rows`, which are the sweep's runs from `first`.
 pub(super) fn columns(sweep: &Sweep, first: usize, rows: &[Row]) -> Vec<(String, Column)> {
     let runs = first..first + rows.len();
-    let points: Vec<_> = runs.clone().map(|run| sweep.coordinates(run)).collect();
     let varied = sweep.axes().enumerate().map(|(index, axis)| {
-        (axis.name.clone(), Column::Measures(points.iter().map(|point| point[index]).collect()))
+        (
+            axis.name.clone(),
+            Column::Measures(runs.clone().map(|run| sweep.coordinates(run)[index]).collect()),
+        )
     });
-    let mut columns: Vec<_> =
-        varied.chain(record_columns("", rows.iter().map(|row| &row.run))).collect();
+    let mut first = record_columns("", rows.iter().map(|row| &row.run));
+    // Newer columns come last, so that each keeps its place in a `.npy` file.
+    let mut newer = first.split_off(FIRST_COLUMNS);
+    let mut columns: Vec<_> = varied.chain(first).collect();
     if sweep.plan().ramp {
         columns.push((
             "returning".to_owned(),
@@ -81,8 +85,11 @@ pub(super) fn columns(sweep: &Sweep, first: usize, rows: &[Row]) -> Vec<(String,
             "grid_sensitive".to_owned(),
             Column::Counts(rows.iter().map(|row| row.is_grid_sensitive().into()).collect()),
         ));
-        columns.extend(record_columns(REFINED, rows.iter().flat_map(|row| &row.refined)));
+        let mut first = record_columns(REFINED, rows.iter().flat_map(|row| row.refined.as_deref()));
+        newer.extend(first.split_off(FIRST_COLUMNS));
+        columns.extend(first);
     }
+    columns.extend(newer);
     columns
 }
 
@@ -129,6 +136,7 @@ pub(super) fn write_csv(path: &Path, columns: &[(String, Column)], rows: usize) 
 pub(super) fn read_hdf5(file: &hdf5::File, count: usize, is_refined: bool) -> Fallible<Vec<Row>> {
     let records = |prefix: &str| -> Fallible<Vec<RunRecord>> {
         let mut columns = record_columns(prefix, std::iter::empty());
+        columns.truncate(if file.link_exists("combustion") { usize::MAX } else { FIRST_COLUMNS });
         for (name, column) in &mut columns {
             let dataset = file.dataset(name)?;
             if dataset.shape() != [count] {
@@ -145,7 +153,7 @@ pub(super) fn read_hdf5(file: &hdf5::File, count: usize, is_refined: bool) -> Fa
                 Column::Measures(measures) => *measures = dataset.read_raw()?,
             }
         }
-        let mut records = vec![RunRecord::default(); count];
+        let mut records = vec![RunRecord::unknown(); count];
         for (row, record) in records.iter_mut().enumerate() {
             for ((_, cell), (_, column)) in record.cells().into_iter().zip(&columns) {
                 match cell {
@@ -158,5 +166,8 @@ pub(super) fn read_hdf5(file: &hdf5::File, count: usize, is_refined: bool) -> Fa
         Ok(records)
     };
     let mut refined = if is_refined { records(REFINED)? } else { Vec::new() }.into_iter();
-    Ok(records("")?.into_iter().map(|run| Row { run, refined: refined.next() }).collect())
+    Ok(records("")?
+        .into_iter()
+        .map(|run| Row { run, refined: refined.next().map(Box::new) })
+        .collect())
 }

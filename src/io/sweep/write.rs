@@ -6,7 +6,7 @@ use tempfile::NamedTempFile;
 use super::{Identity, Row, SweepFile, table};
 use crate::error::{Result, ensure};
 use crate::io::{Fallible, Format, Output, h5};
-use crate::koch::{Point, Quantity};
+use crate::koch::{Params, Point, Quantity};
 
 /// Takes consecutive runs. Their fields go to disk at once, and the file appears when it is finished.
 pub struct SweepWriter<'a> {
@@ -71,8 +71,8 @@ impl<'a> SweepWriter<'a> {
             staged,
             output: output.clone(),
             identity,
+            rows: Vec::with_capacity(runs.len()),
             runs,
-            rows: Vec::new(),
         })
     }
 
@@ -82,7 +82,7 @@ impl<'a> SweepWriter<'a> {
             let probed =
                 self.identity.sweep.plan().probes.as_ref().map(|probes| field.sample(probes));
             let values = probed.as_ref().map_or(&field.values, |probed| probed.readings());
-            self.write_field(index, values.view(), field.times.as_deref().unwrap_or_default())?;
+            self.write_field(index, values.view(), field.times().unwrap_or_default())?;
         }
         self.rows.push(Row::of(point));
         Ok(())
@@ -115,7 +115,9 @@ impl<'a> SweepWriter<'a> {
                 file.dimension("time", times)?;
                 let across = match &plan.probes {
                     Some(probes) => file.sensors(probes.degrees()).map(|()| "sensor")?,
-                    None => file.ring(&plan.base).map(|()| "x")?,
+                    None => file
+                        .ring(&Params { cells: values.ncols(), ..plan.base.clone() })
+                        .map(|()| "x")?,
                 };
                 let create = |quantity: &Quantity| {
                     file.floats(quantity.name(), &["run", "time", across], self.identity.precision)

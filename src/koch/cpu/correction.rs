@@ -1,4 +1,4 @@
-//! A discovered equation as a source on temperature. Twin: `shaders/koch/correction.wgsl`.
+//! A discovered equation as a source on temperature. Shader: `shaders/koch/correction.wgsl`.
 
 use super::physics::Vec4;
 use crate::koch::Correction;

@@ -1,11 +1,16 @@
-//! The Koch model at one vector of cells or interfaces. Twin: `shaders/koch/physics.wgsl`.
+//! The Koch model at one vector of cells or interfaces. Shader: `shaders/koch/physics.wgsl`.
 //!
 //! Nothing here may use a closure or an array's `map`: those are not always inlined, and would then
 //! lose the instruction set.
+//!
+//! Transport is the wave-propagation method of LeVeque (1997), J. Comput. Phys. 131, 327, with the
+//! HLLC waves of Toro, Spruce and Speares (1994), Shock Waves 4, 25. The limiter is the
+//! generalised minmod of van Leer (1977), J. Comput. Phys. 23, 276.
 
 use std::ops::{Add, Sub};
 
 use crate::koch::case::Constants;
+use crate::koch::summary::REACTION_THRESHOLD;
 use crate::simd::Lanes;
 
 /// WGSL's `vec4f`. As a state it is (ρ, ρu, E, ρz).
@@ -96,8 +101,6 @@ pub(super) struct Side<V> {
     pub enthalpy: V,
 }
 
-const REACTION_THRESHOLD: f64 = 1.01;
-
 #[inline(always)]
 fn gas<V: Lanes>(c: &Constants<V>, q: Vec4<V>) -> Gas<V> {
     let inverse_density = q.x.recip();
@@ -182,8 +185,10 @@ pub(super) fn euler_flux<V: Lanes>(q: Vec4<V>, velocity: V, pressure: V) -> Vec4
 }
 
 #[inline(always)]
-pub(super) fn wave_share<V: Lanes>(wave: Vec4<V>, overlap: V, speed: V, nu: V) -> V {
-    let limiter = (overlap / wave.dot(wave).max(nu.constant(1e-30))).saturate();
+pub(super) fn wave_share<V: Lanes>(wave: Vec4<V>, overlap: V, speed: V, nu: V, steepest: V) -> V {
+    let ratio = (overlap / wave.dot(wave).max(nu.constant(1e-30))).max(nu.constant(0.0));
+    let central = ratio.mul_add(nu.constant(0.5), nu.constant(0.5));
+    let limiter = (ratio * steepest).min(central).min(steepest);
     let correction = speed.abs() * (nu * -0.5).mul_add(speed.abs(), nu.constant(0.5));
     correction.mul_add(limiter, speed.min(nu.constant(0.0)))
 }

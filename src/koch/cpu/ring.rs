@@ -1,7 +1,9 @@
-//! One ring in memory, and one step over it. Twin: `shaders/koch/tiled.wgsl` and `advance_cell`.
+//! One ring in memory, and one step over it. Shader: `shaders/koch/tiled.wgsl` and `advance_cell`.
 //!
 //! The ring is cut into tiles that fit the L1 cache. A step is several short passes over a tile,
 //! because a core overlaps short chains of dependent instructions far better than long ones.
+
+use fearless_simd::dispatch;
 
 use super::correction::Kernel;
 use super::physics::{
@@ -9,11 +11,12 @@ use super::physics::{
     star_state, step_rate, wave_share,
 };
 use super::rows::{At, ROW, Row};
-use crate::koch::Case;
+use crate::device::simd_level;
+use crate::koch::Correction;
 use crate::koch::case::Constants;
-use crate::simd::{Lanes, Real, Wide};
+use crate::simd::{Lanes, Native, Real, Wide};
 
-const HALO: usize = 2;
+pub(super) const HALO: usize = 2;
 const TILE: usize = ROW - 2 * HALO;
 
 /// Runs `body` over a tile's first `count` entries, with `lanes` one or two vectors wide.
@@ -42,6 +45,17 @@ macro_rules! pass {
 pub(super) struct Drive<T> {
     pub weights: [T; 4],
     pub running: T,
+    /// Whether peaks are wanted.
+    pub watched: bool,
+}
+
+/// What a ring is like before a step.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Survey {
+    /// The reciprocal of the longest step that every cell allows. It is infinite if one is unphysical.
+    pub rate: f64,
+    /// The highest temperature and pressure, if they are wanted.
+    pub peaks: [f64; 2],
 }
 
 /// Up to [`TILE`] cells, between copies of the two cells on either side.
@@ -86,6 +100,7 @@ pub(super) struct Ring<T> {
     drive: Option<Drive<T>>,
     /// For each halo entry, the tile and place that it fills, and those that it copies.
     halos: Vec<[(usize, At); 2]>,
+    are_halos_stale: bool,
 }
 
 #[inline(always)]
@@ -93,78 +108,111 @@ fn locate(cell: usize) -> (usize, At) {
     (cell / TILE, At::entry(cell % TILE + HALO))
 }
 
+/// Every entry of every tile, halos included, and the cell that it holds.
+fn entries(cells: usize) -> impl Iterator<Item = (usize, usize, usize)> {
+    (0..cells).step_by(TILE).flat_map(move |first| {
+        let entries = 0..(cells - first).min(TILE) + 2 * HALO;
+        entries.map(move |entry| (first / TILE, entry, (first + entry + cells - HALO) % cells))
+    })
+}
+
 impl<T: Real> Ring<T> {
-    pub(super) fn new(case: &Case) -> Self {
-        let (state, sites) = (case.first_state(), Vec::from_iter(case.sites()));
-        let (cells, row) = (state.len(), Row::blank());
+    /// A ring that has yet to be given its state.
+    pub(super) fn new(sites: &[[f64; 4]], correction: Option<&Correction>) -> Self {
+        let (cells, row) = (sites.len(), Row::blank());
         let (mut tiles, mut halos) = (Vec::new(), Vec::new());
-        for first in (0..cells).step_by(TILE) {
-            let mut tile = Tile {
-                sides: Side::blank(),
-                sites: Vec4::blank(),
-                spark: row,
-                area: row,
-                live: row,
-            };
-            for entry in 0..(cells - first).min(TILE) + 2 * HALO {
-                let (at, cell) = (At::entry(entry), (first + entry + cells - HALO) % cells);
-                tile.sides.q.set(at, state[cell].map(T::of));
-                tile.sites.set(at, sites[cell].map(T::of));
-                tile.live.set(at, T::of(1.0));
-                if !(HALO..(cells - first).min(TILE) + HALO).contains(&entry) {
-                    halos.push([(tiles.len(), at), locate(cell)]);
-                }
+        for (index, entry, cell) in entries(cells) {
+            if entry == 0 {
+                let (sides, sites) = (Side::blank(), Vec4::blank());
+                tiles.push(Tile { sides, sites, spark: row, area: row, live: row });
             }
-            tiles.push(tile);
+            tiles[index].live.set(At::entry(entry), T::of(1.0));
+            if (index, entry) != (cell / TILE, cell % TILE + HALO) {
+                halos.push([(index, At::entry(entry)), locate(cell)]);
+            }
         }
         let scratch =
             Scratch { speeds: [row; 3], waves: [Vec4::blank(); 3], fluxes: Vec4::blank() };
-        let corrector = case.correction.as_ref().map(|correction| {
-            let mut variables = vec![Vec4::blank(); tiles.len()];
-            for (cell, [du, hf]) in case.first_tracked().into_iter().enumerate() {
-                let (tile, at) = locate(cell);
-                variables[tile].set(at, [0.0, du, 0.0, hf].map(T::of));
-            }
-            Corrector { kernel: Kernel::new(correction), variables }
+        let corrector = correction.map(|correction| Corrector {
+            kernel: Kernel::new(correction),
+            variables: vec![Vec4::blank(); tiles.len()],
         });
-        let mut ring =
-            Self { cells, corrector, tiles, scratch: Box::new(scratch), drive: None, halos };
-        ring.fill_halos();
+        let mut ring = Self {
+            cells,
+            corrector,
+            tiles,
+            scratch: Box::new(scratch),
+            drive: None,
+            halos,
+            are_halos_stale: true,
+        };
+        ring.set_sites(sites);
         ring
     }
 
-    /// The correction's (du, hf) in every cell.
-    pub(super) fn tracked(&self) -> Vec<[f64; 2]> {
-        let of_cell = |corrector: &Corrector<T>, (tile, at): (usize, At)| {
-            let [_, du, _, hf] = corrector.variables[tile].get(at);
-            [du.f64(), hf.f64()]
-        };
-        (0..self.cells)
-            .filter_map(|cell| Some(of_cell(self.corrector.as_ref()?, locate(cell))))
-            .collect()
+    pub(super) fn set_sites(&mut self, sites: &[[f64; 4]]) {
+        for (tile, entry, cell) in entries(self.cells) {
+            self.tiles[tile].sites.set(At::entry(entry), sites[cell].map(T::of));
+        }
+        self.drive = None;
     }
 
-    /// Copies out the conserved state of every cell.
-    pub(super) fn read(&self, state: &mut [[f64; 4]]) {
-        for (tile, state) in self.tiles.iter().zip(state.chunks_mut(TILE)) {
-            for (cell, state) in state.iter_mut().enumerate() {
-                *state = tile.sides.q.get(At::entry(cell + HALO)).map(T::f64);
+    /// Sets the conserved state of the cells from `first`, and a correction's (du, hf).
+    pub(super) fn write(&mut self, first: usize, state: &[[f64; 4]], tracked: &[[f64; 2]]) {
+        for (cell, (tile, at)) in (first..first + state.len()).map(locate).enumerate() {
+            self.tiles[tile].sides.q.set(at, state[cell].map(T::of));
+            if let Some(Corrector { variables, .. }) = &mut self.corrector {
+                variables[tile].set(at, [0.0, tracked[cell][0], 0.0, tracked[cell][1]].map(T::of));
             }
+        }
+        self.are_halos_stale = true;
+    }
+
+    /// Copies them out, as far as there is room.
+    pub(super) fn read(&self, first: usize, mut state: &mut [[f64; 4]], tracked: &mut [[f64; 2]]) {
+        let mut cell = first;
+        while let Some(part) = state
+            .split_off_mut(..state.len().min(TILE - cell % TILE))
+            .filter(|part| !part.is_empty())
+        {
+            let q = &self.tiles[cell / TILE].sides.q;
+            for (entry, state) in (cell % TILE + HALO..ROW).zip(part.iter_mut()) {
+                *state = q.get(At::entry(entry)).map(T::f64);
+            }
+            cell += part.len();
+        }
+        let Some(Corrector { variables, .. }) = &self.corrector else { return };
+        for (tracked, (tile, at)) in tracked.iter_mut().zip((first..).map(locate)) {
+            let [_, du, _, hf] = variables[tile].get(at);
+            *tracked = [du.f64(), hf.f64()];
         }
     }
 
-    /// Prepares a step under `drive`. Returns the reciprocal of the longest step that every cell
-    /// allows, which is infinite if one is unphysical.
+    /// Prepares a step under `drive`.
+    #[inline]
+    pub(super) fn survey(&mut self, c: &Constants<T>, drive: Drive<T>) -> Survey {
+        dispatch!(simd_level(), simd => self.survey_with(Native::<T, _>::zero(simd), c, drive))
+    }
+
+    /// Takes the step that [`Self::survey`] prepared.
+    #[inline]
+    pub(super) fn advance(&mut self, c: &Constants<T>, running: T, dt: T) {
+        dispatch!(simd_level(), simd => self.advance_with(Native::<T, _>::zero(simd), c, running, dt));
+    }
+
     #[inline(always)]
-    pub(super) fn survey<V: Lanes<Scalar = T>>(
+    fn survey_with<V: Lanes<Scalar = T>>(
         &mut self,
         one: V,
         c: &Constants<T>,
         drive: Drive<T>,
-    ) -> T {
+    ) -> Survey {
+        if std::mem::take(&mut self.are_halos_stale) {
+            self.fill_halos();
+        }
         let is_new = self.drive.replace(drive) != Some(drive);
         let (zero, rates) = (one.constant(0.0), &mut self.scratch.fluxes.x);
-        let mut peak = zero;
+        let (mut peak, mut sound, mut pressure) = (zero, zero, zero);
         for (index, tile) in self.tiles.iter_mut().enumerate() {
             let count = self.cells - index * TILE + 2 * HALO;
             if is_new {
@@ -189,36 +237,36 @@ impl<T: Real> Ring<T> {
                 corrector.survey(one, c, index, &tile.sides, count, drive.running, rates);
             }
             pass!(one, count, |lanes, at| {
-                peak = peak.max(V::select(
-                    tile.live.load(lanes, at).above(zero),
-                    rates.load(lanes, at),
-                    zero,
-                ));
+                let is_live = tile.live.load(lanes, at).above(zero);
+                peak = peak.max(V::select(is_live, rates.load(lanes, at), zero));
+                if drive.watched {
+                    sound = sound.max(V::select(is_live, tile.sides.sound.load(lanes, at), zero));
+                    pressure =
+                        pressure.max(V::select(is_live, tile.sides.pressure.load(lanes, at), zero));
+                }
             });
         }
-        peak.largest()
+        let mut survey = Survey { rate: peak.largest().f64(), peaks: [0.0; 2] };
+        if drive.watched {
+            survey.peaks =
+                [sound.largest().f64().powi(2) / c.gamma.f64(), pressure.largest().f64()];
+        }
+        survey
     }
 
-    /// Takes the step that [`Self::survey`] prepared.
     #[inline(always)]
-    pub(super) fn advance<V: Lanes<Scalar = T>>(
-        &mut self,
-        one: V,
-        c: &Constants<T>,
-        running: T,
-        dt: T,
-    ) {
+    fn advance_with<V: Lanes<Scalar = T>>(&mut self, one: V, c: &Constants<T>, running: T, dt: T) {
         for (index, tile) in self.tiles.iter_mut().enumerate() {
             let count = self.cells - index * TILE + 2 * HALO;
             self.scratch.solve_riemann(one, c, &tile.sides, count);
-            self.scratch.limit(one, &tile.sides, count, dt * c.cells_per_length);
+            self.scratch.limit(one, &tile.sides, count, [dt * c.cells_per_length, c.limiter]);
             self.scratch.react(one, c, tile, count, running, dt);
             if let Some(corrector) = &mut self.corrector {
                 let changes = &mut self.scratch.fluxes;
                 corrector.advance(one, c, index, &mut tile.sides.q, count, running * dt, changes);
             }
         }
-        self.fill_halos();
+        self.are_halos_stale = true;
     }
 
     #[inline(always)]
@@ -329,7 +377,13 @@ impl<T: Real> Scratch<T> {
     }
 
     #[inline(always)]
-    fn limit<V: Lanes<Scalar = T>>(&mut self, one: V, sides: &Side<Row<T>>, count: usize, nu: T) {
+    fn limit<V: Lanes<Scalar = T>>(
+        &mut self,
+        one: V,
+        sides: &Side<Row<T>>,
+        count: usize,
+        [nu, steepest]: [T; 2],
+    ) {
         pass!(one, count, |lanes, at| {
             let here = sides.load(lanes, at);
             let mut flux = euler_flux(here.q, here.velocity, here.pressure);
@@ -342,7 +396,10 @@ impl<T: Real> Scratch<T> {
                 );
                 let overlap =
                     wave.dot(Vec4::select(speed.above(lanes.constant(0.0)), behind, ahead));
-                flux = flux.plus(wave_share(wave, overlap, speed, lanes.splat(nu)), wave);
+                flux = flux.plus(
+                    wave_share(wave, overlap, speed, lanes.splat(nu), lanes.splat(steepest)),
+                    wave,
+                );
             }
             self.fluxes.store(at, flux);
         });

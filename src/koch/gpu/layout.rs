@@ -4,8 +4,8 @@ use bytemuck::{Pod, Zeroable};
 use rustfft::num_complex::Complex;
 
 use crate::koch::correction::MAX_TERMS;
-use crate::koch::summary::{MAX_MODES, SummarySums, mode_count};
-use crate::koch::{Status, schedule};
+use crate::koch::observer::{MAX_LEVELS, MAX_MODES, SummarySums, mode_count};
+use crate::koch::{Status, backend};
 use crate::ring::modes::{self, RingSums};
 
 macro_rules! shared {
@@ -25,44 +25,47 @@ macro_rules! shared {
 }
 
 shared! {
-    struct Job { budget: u32, segment_count: u32, first_frame: u32, end_frame: u32, frame_count: u32, fixed_dt: f32 }
+    struct Job {
+        budget: u32, last_segment: u32, stop: f32, first_frame: u32, end_frame: u32, frame_count: u32, fixed_dt: f32,
+        channels: u32, channel_count: u32, slot_count: u32, stride: u32,
+    }
     struct Clock { segment: u32, offset: f32, frame: u32, steps: u32, step_limit: u32, status: u32, dispatches: u32 }
-    struct Segment { start: f32, span: f32, spark: f32, running: f32, window: u32 }
+    struct Segment { start: f32, span: f32, spark: f32, running: f32, sampled: u32, watched: u32 }
     struct Term { powers: [u32; 4], coefficient: f32, variable: u32, order: u32, channel: u32 }
     struct Correction { offset: f32, span: f32, inverse_span: f32, frame_speed: f32, terms: [Term; MAX_TERMS] }
     struct Frame { segment: u32, offset: f32 }
     struct ModeSums { samples: u32, first_re: f32, first_im: f32, re: f32, im: f32, total_re: f32, total_im: f32, amplitude: f32, power: f32, change: f32, spin: f32, windings: f32 }
     struct Summary {
         temperature: f32, pressure: f32, peak_temperature: f32, peak_pressure: f32, variance: f32,
-        modes: [ModeSums; MAX_MODES],
+        modes: [ModeSums; MAX_MODES], levels: [[f32; 2]; MAX_LEVELS],
     }
 }
 
+/// `status` is 0 while a run has steps left to take, and then 1 more than its [`Status`].
 impl Clock {
+    /// At the start of a leg.
+    pub(super) fn narrow(clock: &backend::Clock) -> Self {
+        let &backend::Clock { offset, steps, step_limit, status, is_stopped, .. } = clock;
+        let status = if status == Status::Ok && !is_stopped { 0 } else { status as u32 + 1 };
+        Self { offset: offset as f32, steps, step_limit, status, ..Self::zeroed() }
+    }
+
+    /// `None` until it has reached the leg's end, or failed.
+    pub(super) fn widen(&self) -> Option<backend::Clock> {
+        let &Self { segment, offset, steps, step_limit, .. } = self;
+        let status = *Status::ALL.get((self.status as usize).checked_sub(1)?)?;
+        Some(backend::Clock {
+            segment: segment as usize,
+            offset: offset.into(),
+            steps,
+            step_limit,
+            status,
+            is_stopped: false,
+        })
+    }
+
     pub(super) fn is_running(&self) -> bool {
         self.status == 0
-    }
-
-    /// `None` while the run has steps left to take.
-    pub(super) fn outcome(&self) -> Option<Status> {
-        match self.status {
-            1 => Some(Status::Ok),
-            2 => Some(Status::Failed),
-            3 => Some(Status::OutOfSteps),
-            _ => None,
-        }
-    }
-}
-
-impl From<&schedule::Segment> for Segment {
-    fn from(segment: &schedule::Segment) -> Self {
-        Self {
-            start: segment.start as f32,
-            span: segment.span as f32,
-            spark: u8::from(segment.spark).into(),
-            running: u8::from(segment.running).into(),
-            window: segment.window.unwrap_or(schedule::WINDOWS) as u32,
-        }
     }
 }
 
@@ -89,7 +92,7 @@ impl From<&crate::koch::Correction> for Correction {
 }
 
 impl Summary {
-    pub(super) fn widen(&self, cells: usize) -> SummarySums {
+    pub(super) fn widen(&self, cells: usize, stride: usize) -> SummarySums {
         let modes = self.modes[..mode_count(cells)].iter().map(|mode| modes::ModeSums {
             first: Complex::new(mode.first_re.into(), mode.first_im.into()),
             last: Complex::new(mode.re.into(), mode.im.into()),
@@ -100,9 +103,10 @@ impl Summary {
             spin: mode.spin.into(),
             windings: mode.windings.into(),
         });
+        let samples = self.modes[0].samples as usize;
         SummarySums {
             temperature: RingSums {
-                samples: self.modes[0].samples as usize,
+                samples,
                 mean: self.temperature.into(),
                 variance: self.variance.into(),
                 modes: modes.collect(),
@@ -110,6 +114,10 @@ impl Summary {
             pressure: self.pressure.into(),
             peak_temperature: self.peak_temperature.into(),
             peak_pressure: self.peak_pressure.into(),
+            levels: self.levels[..samples.div_ceil(stride)]
+                .iter()
+                .map(|level| level.map(f64::from))
+                .collect(),
         }
     }
 }

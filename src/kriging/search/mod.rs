@@ -16,7 +16,7 @@ const MAX_TERMS: usize = 5;
 /// A term with less variance than this is dropped.
 const NEGLIGIBLE: f64 = 2e-4;
 /// Evaluations of the likelihood for each proposal, and then for the best.
-const AUDITION: usize = 24;
+const SCREENING: usize = 24;
 const POLISH: usize = 120;
 /// The gain in log-likelihood that a term must bring: this much, and this share of the readings.
 const WORTH: (f64, f64) = (20.0, 0.004);
@@ -24,8 +24,8 @@ const WORTH: (f64, f64) = (20.0, 0.004);
 /// end it is reported as a rival.
 const CLOSE_CALL: f64 = 8.0;
 const TIE: f64 = 1.0;
-/// Waves are the best of many counts and speeds, so they must beat a lingering pattern by this much.
-const LINGERING_BONUS: f64 = 6.0;
+/// Waves are the best of many counts and speeds, so they must beat a stationary pattern by this much.
+const STATIONARY_BONUS: f64 = 6.0;
 /// Fits a process for a reconstruction on `cells` cells, and names the waves in it.
 pub(crate) fn fit(log: &TrainingLog, cells: usize, hints: Hints) -> (Process, Findings) {
     let top = Process::top_for(cells);
@@ -58,19 +58,19 @@ impl Search<'_> {
         self.likelihood.rows as f64
     }
 
-    /// The best fit of one family of waves over gas that sloshes, and the families that tie with it.
+    /// The best fit of one family of waves over gas that oscillates, and the families that tie with it.
     fn leading_waves(&mut self, hints: Hints) -> ((Process, f64), Vec<Term>) {
         let mut fits = self.best_of(self.first_guesses(hints), 4);
         let best = fits[0].1;
         let bonus = |process: &Process| {
-            LINGERING_BONUS * f64::from(process.terms[0].motion == Motion::Lingers)
+            STATIONARY_BONUS * f64::from(process.terms[0].motion == Motion::Stationary)
         };
         fits.retain(|(process, loss)| loss - bonus(process) <= best + CLOSE_CALL);
 
         let ask_fronts = fits.len() > 1 && self.likelihood.segments == 1;
         let judge = |(process, loss): (Process, f64)| {
             let Term { count, speed, motion, .. } = process.terms[0];
-            let passes = motion == Motion::Drifts
+            let passes = motion == Motion::Drifting
                 && findings::is_seen_passing(speed * count as f64, self.rows());
             let fronts = (ask_fronts && passes).then(|| {
                 front_evidence(self.log.stretches[0].view(), &self.log.angles, count, speed)
@@ -111,10 +111,10 @@ impl Search<'_> {
         (process, loss)
     }
 
-    /// A pattern that seemed to linger may prove to drift slowly, once other terms explain the rest.
+    /// A pattern that seemed stationary may prove to drift slowly, once other terms explain the rest.
     fn reconsider(&self, (process, loss): (Process, f64)) -> Process {
         let first = process.terms[0];
-        if first.motion != Motion::Lingers || process.terms.len() <= 2 {
+        if first.motion != Motion::Stationary || process.terms.len() <= 2 {
             return process;
         }
         let drifting = |way: f64| {
@@ -136,7 +136,7 @@ impl Search<'_> {
             fits.sort_by(|a, b| a.1.total_cmp(&b.1));
             fits
         };
-        starts = ranked(&starts, AUDITION)
+        starts = ranked(&starts, SCREENING)
             .into_iter()
             .take(finalists)
             .map(|(process, _)| process)

@@ -9,7 +9,7 @@ use crate::analysis::{Hints, SAME, likeness};
 use crate::kriging::{Motion, Process, Term};
 
 /// The most waves that are looked for without a hint. With few sensors it is fewer, because among
-/// many counts one would fit any tone by chance.
+/// many counts one would fit any spectral peak by chance.
 const MAX_COUNT: usize = 12;
 /// A log needs this many periods to show that it pulses.
 const MIN_PULSES: f64 = 4.0;
@@ -17,27 +17,27 @@ const MIN_PULSES: f64 = 4.0;
 const FASTEST_DRIFT: f64 = TAU / 16.0;
 
 impl Search<'_> {
-    /// Waves, pulses or a lingering pattern, each over gas that sloshes.
+    /// Waves, pulses or a stationary pattern, each over gas that oscillates.
     pub(super) fn first_guesses(&self, hints: Hints) -> Vec<Process> {
         let white = Process { terms: Vec::new(), noise: 1.0, top: self.top };
         let mut waves = self.propose_waves(&self.surplus(&white), hints, 0.7);
-        let tone = waves[0].speed.abs() * waves[0].count as f64;
-        if hints == Hints::default() && tone * self.rows() > MIN_PULSES * TAU {
+        let passing = waves[0].speed.abs() * waves[0].count as f64;
+        if hints == Hints::default() && passing * self.rows() > MIN_PULSES * TAU {
             let decay = waves[0].decay;
             let pulse = |speed| Term {
-                motion: Motion::Pulses,
+                motion: Motion::Pulsing,
                 speed,
                 corner: 2.0,
                 between: 1.0,
                 wander: 0.1 * decay,
                 ..self.drift(0.0, 0.7, 1.0 / decay)
             };
-            waves.extend([tone, tone / 2.0].map(pulse));
+            waves.extend([passing, passing / 2.0].map(pulse));
         }
         if hints == Hints::default() {
             waves.extend([(10.0, 4.0), (10.0, 12.0), (0.25 * self.rows(), 6.0)].map(
                 |(memory, corner)| Term {
-                    motion: Motion::Lingers,
+                    motion: Motion::Stationary,
                     corner,
                     ..self.drift(0.0, 0.7, memory)
                 },
@@ -49,7 +49,7 @@ impl Search<'_> {
                 terms: vec![
                     wave,
                     Term {
-                        motion: Motion::Sloshes,
+                        motion: Motion::Oscillating,
                         ..self.drift(0.2 * wave.speed.abs() + 1e-3, 0.3, 20.0)
                     },
                 ],
@@ -87,7 +87,7 @@ impl Search<'_> {
             && whole != count
             && whole.abs() <= MAX_COUNT as f64
             && likeness(&self.likelihood.angles, whole - count) > SAME;
-        (is_alike && [term.motion, leading.motion] == [Motion::Drifts; 2])
+        (is_alike && [term.motion, leading.motion] == [Motion::Drifting; 2])
             .then(|| term.speed * whole / count)
     }
 
@@ -112,7 +112,7 @@ impl Search<'_> {
             decay,
             wander: decay / 3000.0,
             between_decay: 0.1 * decay,
-            motion: Motion::Drifts,
+            motion: Motion::Drifting,
             is_wave: false,
         }
     }
@@ -134,7 +134,7 @@ impl Search<'_> {
                 let is_seen =
                     bin != 0 || 2 * count < self.likelihood.angles.len() || hints.count.is_some();
                 if here >= before && here >= after && is_seen && hints.allows(signed(bin)) {
-                    // A tone lies toward its stronger neighbour, by about that one's share of the amplitude.
+                    // A spectral peak lies toward its stronger neighbour, by about that one's share of the amplitude.
                     let side = before.max(after).sqrt();
                     let offset = (side / (side + here.sqrt()) * (after - before).abs()
                         / (after + before))
@@ -180,7 +180,7 @@ impl Search<'_> {
                 decay,
                 wander: decay / (k * k),
                 between_decay: decay,
-                motion: Motion::Drifts,
+                motion: Motion::Drifting,
                 is_wave: false,
             }
         };

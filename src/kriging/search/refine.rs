@@ -135,12 +135,12 @@ impl<'a> Coding<'a> {
                 self.front_speed.filter(|_| index == 0).map_or((0.0, f64::INFINITY), near_fronts);
             // The first term is the leading waves, which are much of any engine's log.
             let (variance, corner) = match term.motion {
-                // Nothing in time tells a lingering pattern from its aliases, so it is held to the longest waves
+                // Nothing in time tells a stationary pattern from its aliases, so it is held to the longest waves
                 // that could be it.
-                Motion::Lingers if point[index * VARIABLES + 2] > self.resolved.ln() => {
+                Motion::Stationary if point[index * VARIABLES + 2] > self.resolved.ln() => {
                     ((-2.0, 3.0), (self.resolved.ln(), 0.02))
                 }
-                Motion::Lingers => ((-2.0, 3.0), (self.resolved.ln(), 2.0)),
+                Motion::Stationary => ((-2.0, 3.0), (self.resolved.ln(), 2.0)),
                 _ if index == 0 => ((-0.6, 0.6), ((2.0 * term.count as f64).ln(), 0.7)),
                 _ => ((-2.0, 3.0), (2.5, 1.0)),
             };

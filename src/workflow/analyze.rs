@@ -1,0 +1,40 @@
+//! Naming the waves in a log.
+
+use super::Length;
+use crate::analysis::{self, Analysis, Hints};
+use crate::error::Result;
+use crate::gauges::Calibration;
+use crate::ring::{Sensors, Window};
+
+/// How to [`analyze`].
+#[derive(Clone, Debug, Default, clap::Args, serde::Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct AnalyzeSettings {
+    /// The rows to read.
+    #[command(flatten)]
+    pub window: Window,
+    /// What is known about the waves.
+    #[command(flatten)]
+    pub hints: Hints,
+    /// The ring's diameter, as 0.076 in metres, or as 76mm.
+    #[arg(long)]
+    pub diameter: Option<Length>,
+    /// The mixture's Chapman–Jouguet speed, in m/s.
+    #[arg(long, value_name = "M/S")]
+    pub cj_speed: Option<f64>,
+    /// What is known about the gauges.
+    #[command(flatten)]
+    pub calibration: Calibration,
+}
+
+/// Names the waves in a log, and follows them through a firing.
+pub fn analyze(log: &Sensors, settings: &AnalyzeSettings) -> Result<Analysis> {
+    let &AnalyzeSettings { window, hints, diameter, cj_speed, ref calibration } = settings;
+    let options =
+        analysis::Options { hints, diameter: diameter.map(|length| length.in_unit(1.0)), cj_speed };
+    let log = window.of(log)?;
+    match *calibration == Calibration::default() {
+        true => analysis::analyze(&log, &options),
+        false => analysis::analyze(&calibration.apply(log.into_owned())?, &options),
+    }
+}
