@@ -39,6 +39,7 @@ peers: build $(VENV)/peers
 	$(VENV)/bin/python benches/peers/sweep.py $(PROGRAM)
 	$(VENV)/bin/python benches/peers/training.py $(PROGRAM) $(DATA)/rde
 	$(VENV)/bin/python benches/peers/cloud.py $(PROGRAM)
+	$(VENV)/bin/python benches/peers/reading.py $(PROGRAM)
 	$(VENV)/bin/python benches/peers/discovery.py $(PROGRAM) $(DATA)/pde
 
 # Every adapter against the CPU reference, then the best one's speed beside JAX and PyTorch.

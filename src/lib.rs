@@ -36,6 +36,7 @@ pub mod koch;
 mod kriging;
 #[cfg(feature = "learn")]
 pub mod learn;
+mod memory;
 mod number;
 #[cfg(feature = "learn")]
 mod ops;

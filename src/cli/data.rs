@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use cheap2rich::figure;
-use cheap2rich::io::Layout;
+use cheap2rich::io::{Kind, Layout};
 use cheap2rich::prelude::*;
 use cheap2rich::report::Page;
 use clap::Args;
@@ -47,8 +47,12 @@ impl Prepare {
         };
         let sources = source.iter().chain(&recorded_in).map(Source::path);
         let inputs = sources.chain(files.iter().map(PathBuf::as_path));
-        let output = Output::for_arrays(self.out)?.apart_from(inputs.clone())?;
-        let grid = self.grid.map(|path| Output::new(path)?.apart_from(inputs)).transpose()?;
+        let output =
+            Output::for_arrays(self.out)?.apart_from(inputs.clone())?.reserve(Kind::Field)?;
+        let grid = self
+            .grid
+            .map(|path| Output::new(path)?.apart_from(inputs)?.reserve(Kind::Grid))
+            .transpose()?;
         settings.snapshots.grid = grid.is_some();
         settings.recorded_in = recorded_in.as_ref().map(Source::read_field).transpose()?;
         let raw = match source {
@@ -95,7 +99,9 @@ pub struct Sample {
 
 impl Sample {
     pub fn run(self) -> Result<Answer> {
-        let output = Output::for_arrays(self.out)?.apart_from([self.field.path()])?;
+        let output = Output::for_arrays(self.out)?
+            .apart_from([self.field.path()])?
+            .reserve(Kind::Sensors)?;
         let log =
             sample(&self.field.with_layout(self.layout).read_field()?, &self.angles, self.window)?;
         io::write_sensors(&output, &log)?;
@@ -123,8 +129,10 @@ pub struct Analyze {
 
 impl Analyze {
     pub fn run(self) -> Result<Answer> {
-        let output =
-            self.out.map(|out| Output::new(out)?.apart_from([self.input.path()])).transpose()?;
+        let output = self
+            .out
+            .map(|out| Output::new(out)?.apart_from([self.input.path()])?.reserve(Kind::Analysis))
+            .transpose()?;
         let log = self.input.with_layout(self.layout).read_sensors(self.angles.as_ref())?;
         let (found, mut page) = (analyze(&log, &self.settings)?, Page::default());
         page.analysis(&found);

@@ -51,8 +51,8 @@ impl Reproduce {
             std::fs::create_dir_all(folder)
                 .map_err(|cause| Error::File { path: folder.clone(), cause: cause.to_string() })?;
             Ok::<_, Error>((
-                Output::new(folder.join("report.html"))?,
-                Output::new(folder.join("results.json"))?,
+                Output::new(folder.join("report.html"))?.reserve(io::Kind::Page)?,
+                Output::new(folder.join("results.json"))?.reserve(io::Kind::Json)?,
             ))
         });
         let outputs = outputs.transpose()?;

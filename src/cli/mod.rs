@@ -8,6 +8,8 @@ mod devices;
 mod model;
 mod print;
 mod results;
+#[cfg(unix)]
+mod signals;
 mod solve;
 
 use std::process::ExitCode;
@@ -79,6 +81,9 @@ pub fn main() -> ExitCode {
         Ok(cli) => cli,
         Err(error) => return refuse(&error),
     };
+    print::show_notes();
+    #[cfg(unix)]
+    signals::clean_up_on_stop();
     let answer = match cli.command {
         #[cfg(feature = "learn")]
         Command::Demo(command) => command.run(cli.device),

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use cheap2rich::figure;
 use cheap2rich::gauges::Trust;
-use cheap2rich::io::Layout;
+use cheap2rich::io::{Kind, Layout};
 use cheap2rich::learn::twin;
 use cheap2rich::prelude::*;
 use cheap2rich::report::Page;
@@ -41,7 +41,9 @@ pub struct Train {
 impl Train {
     pub fn run(mut self, device: DeviceChoice) -> Result<Answer> {
         let sources = self.prior.iter().chain([&self.sensors]).map(Source::path);
-        let output = Output::new(&self.out)?.apart_from(sources.chain(self.analysis.as_deref()))?;
+        let output = Output::new(&self.out)?
+            .apart_from(sources.chain(self.analysis.as_deref()))?
+            .reserve(Kind::Model)?;
         let log = self.sensors.with_layout(self.layout).read_sensors(self.angles.as_ref())?;
         let prior = self.prior.as_ref().map(Source::read_field).transpose()?;
         let analysis = self.analysis.as_deref().map(io::read_analysis).transpose()?;
@@ -75,8 +77,9 @@ pub struct Reconstruct {
 
 impl Reconstruct {
     pub fn run(self, device: DeviceChoice) -> Result<Answer> {
-        let output =
-            Output::for_arrays(self.out)?.apart_from([&self.model, self.sensors.path()])?;
+        let output = Output::for_arrays(self.out)?
+            .apart_from([&self.model, self.sensors.path()])?
+            .reserve(Kind::Reconstruction)?;
         let model = io::read_model(&self.model)?;
         let source =
             self.sensors.with_layout(self.layout).preferring(model.names().unwrap_or_default());

@@ -4,6 +4,7 @@ use std::fmt::Display;
 use std::io::{ErrorKind, Write};
 use std::ops::ControlFlow;
 use std::process::ExitCode;
+use std::sync::Mutex;
 
 use cheap2rich::figure;
 use cheap2rich::io::Output;
@@ -42,6 +43,32 @@ impl<J: serde::Serialize> Answer<J> {
 /// A line on standard error. Unlike `eprintln!`, it does not panic where that is closed.
 pub fn say(line: impl Display) {
     let _ = writeln!(std::io::stderr(), "{line}");
+}
+
+/// Prints the library's notes about files, each once.
+pub fn show_notes() {
+    struct Notes(Mutex<Vec<String>>);
+
+    impl log::Log for Notes {
+        fn enabled(&self, about: &log::Metadata) -> bool {
+            about.target().starts_with("cheap2rich")
+        }
+
+        fn log(&self, record: &log::Record) {
+            let (note, Ok(mut said)) = (record.args().to_string(), self.0.lock()) else { return };
+            if self.enabled(record.metadata()) && !said.contains(&note) {
+                say(format!("note: {}", super::with_flags(&note)));
+                said.push(note);
+            }
+        }
+
+        fn flush(&self) {}
+    }
+
+    static NOTES: Notes = Notes(Mutex::new(Vec::new()));
+    if log::set_logger(&NOTES).is_ok() {
+        log::set_max_level(log::LevelFilter::Warn);
+    }
 }
 
 /// Says what a job does, on standard error. Its bar is drawn only on a terminal.

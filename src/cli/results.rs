@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use cheap2rich::io::Layout;
+use cheap2rich::io::{Kind, Layout};
 use cheap2rich::prelude::*;
 use cheap2rich::report::Page;
 use clap::Args;
@@ -72,7 +72,10 @@ pub struct Discover {
 impl Discover {
     pub fn run(self) -> Result<Answer> {
         let inputs = self.prior.iter().chain([&self.field]).map(Source::path);
-        let output = self.out.map(|out| Output::new(out)?.apart_from(inputs)).transpose()?;
+        let output = self
+            .out
+            .map(|out| Output::new(out)?.apart_from(inputs)?.reserve(Kind::Equations))
+            .transpose()?;
         let params =
             self.params.iter().map(|text| Params::parse_setting(text)).collect::<Result<_>>()?;
         let settings =
@@ -101,7 +104,8 @@ pub struct Plot {
 
 impl Plot {
     pub fn run(self) -> Result<Answer> {
-        let output = Output::new(&self.out)?.apart_from([self.file.path()])?;
+        let output =
+            Output::new(&self.out)?.apart_from([self.file.path()])?.reserve(Kind::Picture)?;
         plot(&self.file.with_layout(self.layout), &self.settings, &mut Narrator::default())?
             .save(&output)?;
         Ok(Answer::wrote("", &output, json!({ "file": self.out.display().to_string() })))
@@ -137,7 +141,7 @@ pub struct Report {
 impl Report {
     pub fn run(self) -> Result<Answer> {
         let inputs = self.files.iter().chain(&self.truth).chain(&self.prior).map(Source::path);
-        let output = Output::new(&self.out)?.apart_from(inputs)?;
+        let output = Output::new(&self.out)?.apart_from(inputs)?.reserve(Kind::Page)?;
         let (truth, prior) = (read(self.truth, &self.layout)?, read(self.prior, &self.layout)?);
         let files = Vec::from_iter(
             self.files.into_iter().map(|file| file.with_layout(self.layout.clone())),

@@ -79,7 +79,7 @@ pub struct Simulate {
 
 impl Simulate {
     pub fn run(mut self, device: DeviceChoice) -> Result<Answer> {
-        let output = self.files.read(&mut self.settings)?;
+        let output = self.files.read(&mut self.settings)?.reserve(io::Kind::Run)?;
         let run = simulate(&RunSettings { device, ..self.settings }, &mut Narrator::default())?;
         io::write_run(&output, &run)?;
         let record = RunRecord::of(&run);
@@ -100,7 +100,11 @@ pub struct Sweep {
 
 impl Sweep {
     pub fn run(mut self, device: DeviceChoice) -> Result<Answer<Report>> {
-        let output = self.files.read(&mut self.settings.base)?.apart_from(self.cases.as_deref())?;
+        let output = self
+            .files
+            .read(&mut self.settings.base)?
+            .apart_from(self.cases.as_deref())?
+            .reserve(io::Kind::Sweep)?;
         self.settings.cases = self.cases.as_deref().map_or(Ok(Vec::new()), io::read_cases)?;
         self.settings.base.device = device;
         Ok(answer(sweep_to(&self.settings, &output, &mut Narrator::default())?, &output))
@@ -119,8 +123,9 @@ pub struct Merge {
 
 impl Merge {
     pub fn run(self) -> Result<Answer<Report>> {
-        let output =
-            Output::for_arrays(self.out)?.apart_from(self.shards.iter().map(PathBuf::as_path))?;
+        let output = Output::for_arrays(self.out)?
+            .apart_from(self.shards.iter().map(PathBuf::as_path))?
+            .reserve(io::Kind::Sweep)?;
         Ok(answer(merge(&self.shards, &output, &mut Narrator::default())?, &output))
     }
 }

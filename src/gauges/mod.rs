@@ -71,10 +71,15 @@ impl Calibration {
             ensure!(values.iter().all(|value| value.is_finite()), "the {name} must be finite");
         }
         ensure!(self.gains.iter().all(|gain| gain.is_normal()), "a gain cannot be 0");
-        ensure!(
-            self.delays.iter().all(|delay| (delay / interval).abs() <= MAX_DELAY),
-            "a delay may be at most {MAX_DELAY} rows; it is in seconds where the log has a time base"
-        );
+        if let Some(delay) =
+            self.delays.iter().find(|&delay| (delay / interval).abs().round() > MAX_DELAY)
+        {
+            let rows = crate::number::figure(delay / interval);
+            let cause = format!(
+                "of {delay} is {rows} rows, and may be at most {MAX_DELAY}; it is in seconds where the log has a time base"
+            );
+            return Err(crate::Error::Setting { name: "delay", cause });
+        }
         Ok(())
     }
 }

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use ndarray::Array2;
 
-use super::{Fallible, Format, Output, h5};
+use super::{Fallible, Format, Kind, Output, h5};
 use crate::analysis::{Analysis, Mode, Spectra};
 use crate::error::{Error, Result};
 
@@ -13,9 +13,9 @@ pub fn write_analysis(output: &Output, analysis: &Analysis) -> Result<()> {
     if output.format().ok() != Some(Format::Hdf5) {
         return Err(output.error("an analysis is saved only as .h5"));
     }
-    output.write_with(|path| {
+    output.write_with(Kind::Analysis, |path| {
         let (mut file, spectra, modes) =
-            (h5::Writer::create(path, "analysis")?, &analysis.spectra, &analysis.modes);
+            (h5::Writer::create(path, Kind::Analysis)?, &analysis.spectra, &analysis.modes);
         file.note("analysis", &serde_json::to_string(analysis)?)?;
         let (reach, bins) = (
             spectra.wavenumber_frequency.ncols() as i64 / 2,

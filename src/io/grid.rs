@@ -4,17 +4,17 @@ use std::fs::File;
 use std::io::{BufWriter, Write};
 
 use ndarray::{ArrayView2, s};
-use tempfile::NamedTempFile;
 
 use super::formats::npy;
-use super::{Fallible, Format, Output, h5};
+use super::output::Staged;
+use super::{Fallible, Format, Kind, Output, h5};
 use crate::error::{Result, ensure};
 use crate::koch::{Precision, Quantity, Run};
 use crate::ring::{Field, ReferenceFrame, Sensors};
 
 /// What a file holds: arrays of one shape, of which the first is the main one.
 pub(super) struct Contents<'a> {
-    pub kind: &'a str,
+    pub kind: Kind,
     pub names: &'a [&'a str],
     pub shape: [usize; 2],
     /// The name of the second dimension.
@@ -37,8 +37,7 @@ enum Body {
 /// Takes the arrays a block of rows at a time.
 pub(super) struct GridWriter {
     body: Body,
-    staged: NamedTempFile,
-    output: Output,
+    staged: Staged,
     rows: std::ops::Range<usize>,
 }
 
@@ -49,18 +48,18 @@ impl GridWriter {
         contents: &Contents,
         describe: impl FnOnce(&mut h5::Writer) -> Fallible,
     ) -> Result<Self> {
-        let (format, staged) = (output.format()?, output.stage()?);
+        let (format, staged) =
+            (output.format()?, output.stage(contents.kind, Some(contents.shape[1]))?);
         let body = match format {
             Format::Hdf5 => contents.create_hdf5(staged.path(), describe),
             Format::Npy => npy::create(staged.path(), contents.shape).map(Body::Npy),
-            Format::Csv => {
-                staged.reopen().map(|file| Body::Csv(BufWriter::new(file))).map_err(Into::into)
-            }
+            Format::Csv => File::create(staged.path())
+                .map(|file| Body::Csv(BufWriter::new(file)))
+                .map_err(Into::into),
         };
         Ok(Self {
             body: body.map_err(|cause| output.error(cause))?,
             staged,
-            output: output.clone(),
             rows: 0..contents.shape[0],
         })
     }
@@ -82,7 +81,7 @@ impl GridWriter {
                 Ok(writeln!(writer)?)
             }),
         };
-        written.map_err(|cause| self.output.error(cause))
+        written.map_err(|cause| self.staged.output.error(cause))
     }
 
     pub(super) fn finish(self) -> Result<()> {
@@ -100,8 +99,8 @@ impl GridWriter {
             Body::Npy(writer) => writer.finish().map_err(Into::into),
             Body::Csv(mut writer) => writer.flush().map_err(Into::into),
         };
-        closed.map_err(|cause| self.output.error(cause))?;
-        self.output.commit(self.staged)
+        closed.map_err(|cause| self.staged.output.error(cause))?;
+        self.staged.commit()
     }
 
     fn write_all(mut self, arrays: &[ArrayView2<f64>]) -> Result<()> {
@@ -111,7 +110,7 @@ impl GridWriter {
 }
 
 impl<'a> Contents<'a> {
-    fn of_field(kind: &'a str, names: &'a [&'a str], field: &'a Field) -> Self {
+    fn of_field(kind: Kind, names: &'a [&'a str], field: &'a Field) -> Self {
         Self {
             kind,
             names,
@@ -126,7 +125,7 @@ impl<'a> Contents<'a> {
         }
     }
 
-    pub(super) fn of_sensors(kind: &'a str, names: &'a [&'a str], sensors: &'a Sensors) -> Self {
+    pub(super) fn of_sensors(kind: Kind, names: &'a [&'a str], sensors: &'a Sensors) -> Self {
         Self {
             kind,
             names,
@@ -179,7 +178,7 @@ impl<'a> Contents<'a> {
 
 /// Writes a field, as the dataset `field`.
 pub fn write_field(output: &Output, field: &Field) -> Result<()> {
-    let contents = Contents::of_field("field", &["field"], field);
+    let contents = Contents::of_field(Kind::Field, &["field"], field);
     GridWriter::create(output, &contents, |file| describe_field(file, field))?
         .write_all(&[field.values.view()])
 }
@@ -199,7 +198,7 @@ fn describe_field(file: &mut h5::Writer, field: &Field) -> Fallible {
 pub fn write_sensors(output: &Output, sensors: &Sensors) -> Result<()> {
     let writer = GridWriter::create(
         output,
-        &Contents::of_sensors("sensors", &["sensors"], sensors),
+        &Contents::of_sensors(Kind::Sensors, &["sensors"], sensors),
         |file| file.sensors(sensors.angles().degrees()),
     );
     writer?.write_all(&[sensors.readings().view()])
@@ -215,7 +214,7 @@ pub fn write_run(output: &Output, run: &Run) -> Result<()> {
         across: "x",
         precision: run.precision,
         quantity: None,
-        ..Contents::of_field("run", &names, &fields[0].1)
+        ..Contents::of_field(Kind::Run, &names, &fields[0].1)
     };
     let writer = GridWriter::create(output, &contents, |file| {
         file.provenance(&run.params, run.correction.as_ref(), &[], &run.device, run.precision)?;

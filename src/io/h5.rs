@@ -3,10 +3,12 @@
 use std::ffi::{CStr, CString};
 use std::path::Path;
 
-use hdf5::types::{FixedAscii, TypeDescriptor, VarLenArray, VarLenAscii, VarLenUnicode};
-use hdf5::{Dataset, File, H5Type, Location, ObjectReference1};
+use hdf5::types::{
+    FixedAscii, FixedUnicode, TypeDescriptor, VarLenArray, VarLenAscii, VarLenUnicode,
+};
+use hdf5::{Attribute, Dataset, File, H5Type, Location, ObjectReference1};
 
-use super::{FORMAT_VERSION, Fallible, check_version};
+use super::{FORMAT_VERSION, Fallible, Kind, check_version};
 use crate::koch::{Correction, Params, Precision};
 
 /// The attributes of a field's [`Rotation`](crate::ring::Rotation), and of its range before scaling.
@@ -17,8 +19,21 @@ pub(super) const ROW_UNITS: &str = "rows";
 
 /// Opens a file, unless a later release wrote it.
 pub(super) fn open(path: &Path) -> Fallible<File> {
-    let file = File::open(path)?;
+    let file = open_any_version(path)?;
     check_version(version(&file)).map(|()| file)
+}
+
+pub(super) fn open_any_version(path: &Path) -> Fallible<File> {
+    super::integrity::check_heaps(path)?;
+    // A file that the caller has open already must be opened in the same way.
+    Ok(without_locks().open(path).or_else(|cause| File::open(path).map_err(|_| cause))?)
+}
+
+/// Some cluster file systems have no locks, and no file is changed once it has its name.
+fn without_locks() -> hdf5::FileBuilder {
+    let mut options = File::with_options();
+    options.fapl().file_locking(false);
+    options
 }
 
 /// 0 for another program's file.
@@ -26,18 +41,23 @@ pub(super) fn version(file: &File) -> u64 {
     file.attr("cheap2rich_format").and_then(|version| version.read_scalar()).unwrap_or(0)
 }
 
+/// An attribute that is one text.
 pub(super) fn text(place: &Location, name: &str) -> Option<String> {
+    texts(place, name).filter(|texts| texts.len() == 1)?.pop()
+}
+
+pub(super) fn texts(place: &Location, name: &str) -> Option<Vec<String>> {
+    fn decode<T: H5Type>(attribute: &Attribute, bytes: fn(&T) -> &[u8]) -> Option<Vec<String>> {
+        let texts = attribute.read_raw().ok()?;
+        Some(texts.iter().map(|text| String::from_utf8_lossy(bytes(text)).into_owned()).collect())
+    }
     let attribute = place.attr(name).ok()?;
-    let bytes = match attribute.dtype().ok()?.to_descriptor().ok()? {
-        TypeDescriptor::VarLenUnicode => {
-            attribute.read_scalar::<VarLenUnicode>().ok()?.as_bytes().to_vec()
-        }
-        TypeDescriptor::VarLenAscii => {
-            attribute.read_scalar::<VarLenAscii>().ok()?.as_bytes().to_vec()
-        }
-        _ => attribute.read_scalar::<FixedAscii<256>>().ok()?.as_bytes().to_vec(),
-    };
-    String::from_utf8(bytes).ok()
+    match attribute.dtype().ok()?.to_descriptor().ok()? {
+        TypeDescriptor::VarLenUnicode => decode(&attribute, VarLenUnicode::as_bytes),
+        TypeDescriptor::VarLenAscii => decode(&attribute, VarLenAscii::as_bytes),
+        TypeDescriptor::FixedUnicode(_) => decode(&attribute, FixedUnicode::<256>::as_bytes),
+        _ => decode(&attribute, FixedAscii::<256>::as_bytes),
+    }
 }
 
 /// An entry of a dimension scale's `REFERENCE_LIST`.
@@ -56,11 +76,11 @@ pub(super) struct Writer {
 }
 
 impl Writer {
-    pub(super) fn create(path: &Path, kind: &str) -> Fallible<Self> {
-        let writer = Self { file: File::create(path)?, dimensions: Vec::new() };
+    pub(super) fn create(path: &Path, kind: Kind) -> Fallible<Self> {
+        let writer = Self { file: without_locks().create(path)?, dimensions: Vec::new() };
         set(&writer.file, "cheap2rich_format", &FORMAT_VERSION)?;
         writer.note("cheap2rich_version", env!("CARGO_PKG_VERSION"))?;
-        writer.note("kind", kind)?;
+        writer.note("kind", kind.name())?;
         Ok(writer)
     }
 

@@ -2,6 +2,9 @@
 
 use std::path::Path;
 
+use super::formats::text::Reading;
+use super::formats::{Signature, first_bytes};
+use super::table::Column;
 use super::{Fallible, MAX_VALUES, RunRecord, Source, TRACKED, h5};
 use crate::error::{Error, Result, invalid};
 use crate::koch::{Axis, Case, Overrides, Params, State, States};
@@ -33,24 +36,30 @@ pub fn read_params(path: &Path) -> Result<Overrides> {
 
 /// The columns of a text table with a run on each row, and parameters' names as its header.
 pub fn read_cases(path: &Path) -> Result<Vec<Axis>> {
-    let mut table = Source::new(path).read_as_stored()?;
+    let reading = Reading::Typed(|name| Params::canonical_name(name).is_ok());
+    let mut table = Source::new(path).read_as(reading)?;
+    let parameter = |column: &Column| Params::canonical_name(&column.name);
+    table.columns.iter_mut().for_each(|column| column.is_label &= parameter(column).is_err());
     table.drop_labels();
-    let is_names =
-        |line: &&Vec<String>| line.iter().all(|name| Params::canonical_name(name).is_ok());
-    let names = table.headers.iter().find(is_names).or(table.headers.last());
-    let names = names.ok_or_else(|| {
-        Error::file(path, "it needs a header that names a parameter for each column")
-    })?;
-    let column = |(name, values): (&String, ndarray::ArrayView1<f64>)| {
-        if let Some(row) = values.iter().position(|value| value.is_nan()) {
-            return Err(invalid!("case {row}, counted from 0, has no value for {name}"));
+    if table.column_names().is_none() {
+        return Err(Error::file(path, "it needs a header that names a parameter for each column"));
+    }
+    let axis = |(index, column): (usize, &Column)| {
+        let name = parameter(column)?;
+        let values = table.values(index).to_vec();
+        let place = column.first_flaw.as_ref().map_or(String::new(), |flaw| format!("; {flaw}"));
+        match values.iter().position(|value| value.is_nan()) {
+            Some(row) => {
+                Err(invalid!("case {row}, counted from 0, has no value for {name}{place}"))
+            }
+            None => Ok(Axis { name: name.to_owned(), values }),
         }
-        Ok(Axis { name: Params::canonical_name(name)?.to_owned(), values: values.to_vec() })
     };
-    names
+    table
+        .columns
         .iter()
-        .zip(table.field.values.columns())
-        .map(column)
+        .enumerate()
+        .map(axis)
         .collect::<Result<_>>()
         .map_err(|cause| Error::file(path, cause))
 }
@@ -116,15 +125,16 @@ pub fn read_record(path: &Path) -> Result<(RunRecord, Params)> {
 }
 
 fn open_run(path: &Path, otherwise: &str) -> Fallible<(hdf5::File, Params)> {
-    path.metadata()?;
     let has_states = |file: &hdf5::File| {
         file.link_exists("time")
             && State::QUANTITIES.iter().all(|quantity| {
                 file.dataset(quantity.name()).is_ok_and(|values| values.ndim() == 2)
             })
     };
-    drop(hdf5::File::open(path).ok().filter(has_states).ok_or(otherwise)?);
-    let file = h5::open(path)?;
+    if Signature::of(&first_bytes(path)?) != Signature::Hdf5 {
+        return Err(otherwise.into());
+    }
+    let file = Some(h5::open(path)?).filter(has_states).ok_or(otherwise)?;
     // Format 1 had only the paper's limiter and measures, and did not record them.
     let mut params = if h5::version(&file) == 1 { Params::paper() } else { Params::default() };
     for (name, _) in
@@ -142,6 +152,7 @@ fn states_at(file: &hdf5::File, params: &Params, rows: std::ops::Range<usize>) -
     if rows.len().saturating_mul(4 * params.cells) > MAX_VALUES {
         return Err(format!("it has more than the limit of {MAX_VALUES} values").into());
     }
+    crate::memory::check(rows.len() * 8 * params.cells)?;
     let [density, velocity, pressure, progress] = State::QUANTITIES.map(|quantity| {
         file.dataset(quantity.name())?.read_slice_2d((rows.clone(), ..params.cells))
     });

@@ -1,33 +1,43 @@
 //! Files: arrays and tables in many formats, parameters, equations and saved models.
 //!
 //! Every output is written beside its destination and then renamed over it, so a failure leaves
-//! what was there before.
+//! what was there before. What a user should know about how a file was read goes to the `log` crate,
+//! as a warning.
 
 mod analysis;
+mod claim;
+mod clock;
 mod equations;
 mod formats;
 mod grid;
 mod h5;
 mod inputs;
+mod integrity;
+mod kind;
 #[cfg(feature = "learn")]
 mod model;
 mod output;
 #[cfg(feature = "learn")]
 mod reconstruction;
 mod record;
+mod series;
 mod snapshots;
 mod source;
 mod sweep;
 mod table;
+mod units;
 mod variables;
 
 pub use analysis::{read_analysis, write_analysis};
+pub use claim::abandon_outputs;
 pub use equations::{discoveries_as_json, read_discoveries, read_equations, write_discoveries};
 pub use grid::{write_field, write_run, write_sensors};
 pub use inputs::{read_cases, read_params, read_record, read_start, read_state, read_states};
+pub use kind::Kind;
 pub use output::{Format, Output};
 pub use record::RunRecord;
-pub use snapshots::{list_snapshots, read_cloud, write_grids};
+pub use series::list_snapshots;
+pub use snapshots::{read_cloud, write_grids};
 pub use source::{Layout, Source};
 pub use sweep::{Identity, Row, SweepFile, SweepWriter};
 #[cfg(feature = "learn")]
@@ -36,6 +46,7 @@ pub use {
     reconstruction::{ReconstructionFile, write_reconstruction},
 };
 
+pub(crate) use snapshots::read_snapshot;
 #[cfg(feature = "learn")]
 pub(crate) use {
     model::{read_weights, write_weights},

@@ -1,12 +1,16 @@
 //! Where a result goes, and getting it there whole or not at all.
 
-use std::fs::File;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use tempfile::NamedTempFile;
 
-use super::Fallible;
+use super::claim::Claim;
+use super::{Fallible, Kind};
 use crate::error::{Error, Result};
+
+/// The longest name that a suffix is added to whole. File systems allow 255 bytes.
+const LONG_NAME: usize = 230;
 
 /// A format for arrays.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -23,30 +27,35 @@ pub enum Format {
 #[derive(Clone, Debug)]
 pub struct Output {
     path: PathBuf,
-    /// Where files are written before they are renamed, if not beside the destination.
-    staging: Option<PathBuf>,
+    /// Its folder of parts, once it is reserved.
+    claim: Option<Arc<Claim>>,
+}
+
+/// A file that is being written. Dropping it removes it.
+pub(super) struct Staged {
+    file: NamedTempFile,
+    pub output: Output,
 }
 
 impl Output {
-    /// Starts the name of a file that is still being written.
-    pub(crate) const STAGING_PREFIX: &str = ".cheap2rich-";
-
     /// Checks that a file can be written at `path`.
     pub fn new(path: impl Into<PathBuf>) -> Result<Self> {
-        let output = Self { path: path.into(), staging: None };
+        let output = Self { path: path.into(), claim: None };
         if output.path.exists() && !output.path.is_file() {
             return Err(output.error("it exists and is not a plain file"));
         }
-        // A job that was killed while it wrote here has left its staged file.
-        let (probe, prefix) = (output.stage()?, output.staging_prefix());
-        for entry in
-            probe.path().parent().into_iter().flat_map(std::fs::read_dir).flatten().flatten()
-        {
-            if entry.file_name().to_string_lossy().starts_with(&prefix) {
-                let _ = std::fs::remove_file(entry.path());
-            }
+        let destination = output.destination();
+        let folder = destination
+            .parent()
+            .filter(|folder| !folder.as_os_str().is_empty())
+            .unwrap_or(Path::new("."));
+        if !folder.is_dir() {
+            return Err(output.error(format!("the folder {} does not exist", folder.display())));
         }
-        Ok(output)
+        match tempfile::tempfile_in(folder) {
+            Ok(_) => Ok(output),
+            Err(cause) => Err(output.error(format!("cannot write there: {}", cause.kind()))),
+        }
     }
 
     /// As [`Self::new`], and checks that the extension names a format for arrays.
@@ -64,16 +73,46 @@ impl Output {
         Ok(self)
     }
 
-    /// Stages its files in a folder on the same disk, so that a killed job leaves none elsewhere.
-    pub(crate) fn staged_in(&self, folder: &Path) -> Self {
-        Self { staging: Some(folder.to_owned()), ..self.clone() }
+    /// Keeps other jobs from the path while this lives, and checks that any file there is of this kind.
+    /// Writing does both too, so this only makes a long job fail at its start.
+    pub fn reserve(self, kind: Kind) -> Result<Self> {
+        self.reserve_for(kind, None)
+    }
+
+    fn reserve_for(mut self, kind: Kind, columns: Option<usize>) -> Result<Self> {
+        if self.claim.is_none() {
+            self.claim = Some(Claim::new(&self.parts()).map_err(|cause| self.error(cause))?.into());
+        }
+        kind.check_replaces(&self.path, columns).map_err(|cause| self.error(cause)).map(|()| self)
+    }
+
+    /// The folder for its unfinished files and its checkpoints.
+    pub(crate) fn parts(&self) -> PathBuf {
+        self.sibling(".parts")
+    }
+
+    /// A file in that folder, under the same reservation.
+    pub(crate) fn part(&self, name: &str) -> Self {
+        Self { path: self.parts().join(name), claim: self.claim.clone() }
     }
 
     /// A path beside the destination, named by adding `suffix`.
-    pub(crate) fn sibling(&self, suffix: &str) -> PathBuf {
-        let mut name = self.destination().into_os_string();
+    fn sibling(&self, suffix: &str) -> PathBuf {
+        let destination = self.destination();
+        let mut name = destination.file_name().unwrap_or_default().to_owned();
+        if name.len() > LONG_NAME {
+            let (text, sum) = (name.to_string_lossy(), crc32fast::hash(name.as_encoded_bytes()));
+            name = format!("{}-{sum:08x}", &text[..text.floor_char_boundary(LONG_NAME)]).into();
+        }
         name.push(suffix);
-        name.into()
+        destination.with_file_name(name)
+    }
+
+    /// Moves the file that is there to a free name beside it.
+    pub(super) fn set_aside(&self) -> Result<PathBuf> {
+        let mut names = (1..).map(|number| self.sibling(&format!(".old{number}")));
+        let free = names.find(|path| !path.exists()).unwrap_or_default();
+        std::fs::rename(self.destination(), &free).map_err(|cause| self.error(cause)).map(|()| free)
     }
 
     /// The destination.
@@ -98,58 +137,31 @@ impl Output {
 
     /// Writes JSON.
     pub fn write_json(&self, json: &serde_json::Value) -> Result<()> {
-        self.write_with(|path| Ok(std::fs::write(path, format!("{json:#}\n"))?))
+        let kind =
+            if json.get("cheap2rich_format").is_some() { Kind::Equations } else { Kind::Json };
+        self.write_with(kind, |path| Ok(std::fs::write(path, format!("{json:#}\n"))?))
     }
 
     /// Writes a whole file through `write`, which is given a path to write it at.
-    pub(crate) fn write_with(&self, write: impl FnOnce(&Path) -> Fallible) -> Result<()> {
-        let staged = self.stage()?;
+    pub(crate) fn write_with(
+        &self,
+        kind: Kind,
+        write: impl FnOnce(&Path) -> Fallible,
+    ) -> Result<()> {
+        let staged = self.stage(kind, None)?;
         write(staged.path()).map_err(|cause| self.error(cause))?;
-        self.commit(staged)
+        staged.commit()
     }
 
-    /// A hidden file beside the destination, with the same extension. Dropping it removes it.
-    pub(super) fn stage(&self) -> Result<NamedTempFile> {
-        let destination = self.destination();
-        let folder = self
-            .staging
-            .as_deref()
-            .or(destination.parent())
-            .filter(|folder| !folder.as_os_str().is_empty())
-            .unwrap_or(Path::new("."));
-        if !folder.is_dir() {
-            return Err(self.error(format!("the folder {} does not exist", folder.display())));
-        }
-        let suffix = format!(".{}", self.path.extension().unwrap_or_default().to_string_lossy());
-        // Created as any other file is, so that it gets the user's usual permissions.
-        let staged = tempfile::Builder::new()
-            .prefix(&self.staging_prefix())
-            .suffix(&suffix)
-            .make_in(folder, |path| File::create_new(path));
-        staged.map_err(|cause| self.error(format!("cannot write there: {}", cause.kind())))
-    }
-
-    /// The same for each file staged for this destination, and short whatever its name.
-    fn staging_prefix(&self) -> String {
-        let destination = self.destination();
-        format!(
-            "{}{:08x}-",
-            Self::STAGING_PREFIX,
-            crc32fast::hash(destination.file_name().unwrap_or_default().as_encoded_bytes())
-        )
-    }
-
-    pub(super) fn commit(&self, staged: NamedTempFile) -> Result<()> {
-        let destination = self.destination();
-        let commit = || -> Fallible {
-            if let Ok(old) = destination.metadata() {
-                staged.as_file().set_permissions(old.permissions())?;
-            }
-            staged.as_file().sync_all()?;
-            staged.persist(&destination)?;
-            Ok(())
-        };
-        commit().map_err(|cause| self.error(cause))
+    /// Starts a file with the destination's extension. An array has `columns`.
+    pub(super) fn stage(&self, kind: Kind, columns: Option<usize>) -> Result<Staged> {
+        let output = self.clone().reserve_for(kind, columns)?;
+        let file = output.claim.as_ref().expect("it is reserved").stage(&self.extension());
+        Ok(Staged {
+            file: file
+                .map_err(|cause| self.error(format!("cannot write there: {}", cause.kind())))?,
+            output,
+        })
     }
 
     /// A symbolic link is written through, not replaced.
@@ -162,7 +174,37 @@ impl Output {
     }
 
     pub(super) fn error(&self, cause: impl std::fmt::Display) -> Error {
-        Error::file(&self.path, cause)
+        // HDF5 buries the system's words in a long account of its own calls.
+        let cause = cause.to_string();
+        let plain = [
+            ("No space left", "the disk is full"),
+            ("no storage space", "the disk is full"),
+            ("uota exceeded", "your disk quota is used up"),
+            ("File too large", "it is larger than a file there may be"),
+        ];
+        Error::file(
+            &self.path,
+            plain.iter().find(|known| cause.contains(known.0)).map_or(&cause[..], |known| known.1),
+        )
+    }
+}
+
+impl Staged {
+    pub(super) fn path(&self) -> &Path {
+        self.file.path()
+    }
+
+    /// Gives the file its name.
+    pub(super) fn commit(self) -> Result<()> {
+        let (Self { file, output }, destination) = (&self, self.output.destination());
+        let flush = || {
+            if let Ok(old) = destination.metadata() {
+                file.as_file().set_permissions(old.permissions())?;
+            }
+            file.as_file().sync_all()
+        };
+        flush().map_err(|cause| output.error(cause))?;
+        self.file.persist(&destination).map(drop).map_err(|cause| self.output.error(cause))
     }
 }
 
@@ -174,13 +216,13 @@ mod tests {
     fn a_failed_write_leaves_the_old_file_and_nothing_else() {
         let folder = tempfile::tempdir().unwrap();
         let path = folder.path().join("result.csv");
-        std::fs::write(&path, "old").unwrap();
-        let failed = Output::new(&path).unwrap().write_with(|staged| {
+        std::fs::write(&path, "1,2").unwrap();
+        let failed = Output::new(&path).unwrap().write_with(Kind::Field, |staged| {
             std::fs::write(staged, "half")?;
             Err("the disk is full".into())
         });
         assert!(failed.unwrap_err().to_string().ends_with("result.csv: the disk is full"));
-        assert_eq!(std::fs::read_to_string(&path).unwrap(), "old");
+        assert_eq!(std::fs::read_to_string(&path).unwrap(), "1,2");
         assert_eq!(folder.path().read_dir().unwrap().count(), 1);
     }
 }

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use super::grid::{Contents, GridWriter};
 use super::model::schema::{Convert, Description};
-use super::{Fallible, Output, Source, h5};
+use super::{Fallible, Kind, Output, Source, h5};
 use crate::error::{Error, Result};
 use crate::learn::{Origin, Reconstruction, Training};
 use crate::ring::{Field, Sensors};
@@ -42,7 +42,7 @@ impl ReconstructionWriter {
             across: "angle",
             times,
             rows: Some(&rows),
-            ..Contents::of_sensors("reconstruction", &names, &first.sensors)
+            ..Contents::of_sensors(Kind::Reconstruction, &names, &first.sensors)
         };
         let mut extras = None;
         let grid = GridWriter::create(output, &contents, |file| {

@@ -4,6 +4,8 @@ use std::convert::Infallible;
 use std::path::{Path, PathBuf};
 use std::str::FromStr;
 
+use super::formats::Signature;
+use super::formats::text::Reading;
 use super::table::Table;
 use super::{Fallible, formats, h5, variables};
 use crate::error::{Error, Result, invalid, require};
@@ -23,12 +25,18 @@ pub struct Layout {
     /// The column or variable that holds the time. By default it is found by its name.
     #[arg(long, visible_alias = "time-column", value_name = "NAME")]
     pub time: Option<String>,
+    /// The time's unit, as ms or as its length in seconds, in place of any that the file states.
+    #[arg(long, value_name = "UNIT")]
+    pub time_unit: Option<String>,
     /// Rows per second, in place of any times in the file.
-    #[arg(long, value_name = "HZ", allow_negative_numbers = true)]
+    #[arg(long, value_name = "HZ", allow_hyphen_values = true)]
     pub rate: Option<f64>,
     /// Interpolate unevenly spaced rows to even ones.
     #[arg(long)]
     pub resample: bool,
+    /// Commas in a text table mark decimals, also in numbers such as 1,200.
+    #[arg(long)]
+    pub decimal_comma: bool,
 }
 
 impl Layout {
@@ -58,12 +66,10 @@ impl FromStr for Source {
     type Err = Infallible;
 
     fn from_str(text: &str) -> Result<Self, Infallible> {
-        Ok(match text.rsplit_once(':') {
-            Some((path, name)) if !Path::new(text).exists() && Path::new(path).is_file() => {
-                Self::new(path).dataset(name)
-            }
-            _ => Self::new(text),
-        })
+        // A name may have colons too, as one with a time of day does.
+        let mut splits = text.rmatch_indices(':').map(|(at, _)| (&text[..at], &text[at + 1..]));
+        let named = splits.find(|(path, _)| !Path::new(text).exists() && Path::new(path).is_file());
+        Ok(named.map_or_else(|| Self::new(text), |(path, name)| Self::new(path).dataset(name)))
     }
 }
 
@@ -95,19 +101,24 @@ impl Source {
 
     /// Some text that such a file records.
     pub(crate) fn note(&self, name: &str) -> Option<String> {
-        h5::text(&*hdf5::File::open(&self.path).ok()?, name)
+        h5::text(&*self.hdf5()?, name)
+    }
+
+    fn hdf5(&self) -> Option<hdf5::File> {
+        let is_hdf5 = Signature::of(&formats::first_bytes(&self.path).ok()?) == Signature::Hdf5;
+        is_hdf5.then(|| h5::open_any_version(&self.path).ok())?
     }
 
     /// Another dataset of the reconstruction that this source is part of, if it is and has one.
     pub fn companion(&self, name: &str) -> Option<Self> {
-        let is_there = || hdf5::File::open(&self.path).is_ok_and(|file| file.link_exists(name));
+        let is_there = || self.hdf5().is_some_and(|file| file.link_exists(name));
         (self.kind().as_deref() == Some("reconstruction") && is_there())
             .then(|| self.clone().dataset(name))
     }
 
     /// If this is a reconstruction, the rows of its log, and those of them that it holds.
     pub(crate) fn log_rows(&self) -> Option<(usize, Vec<usize>)> {
-        let file = hdf5::File::open(&self.path).ok()?;
+        let file = self.hdf5()?;
         let count = file.attr("log_rows").ok()?.read_scalar().ok()?;
         let rows: Vec<usize> = file.dataset("row").ok()?.read_raw().ok()?;
         (rows.is_sorted() && rows.last() < Some(&count)).then_some((count, rows))
@@ -120,7 +131,7 @@ impl Source {
 
     /// Reads a `[time, angle]` array.
     pub fn read_field(&self) -> Result<Field> {
-        let Table { mut field, angles, has_odd_grid, .. } = self.read()?;
+        let Table { mut field, angles, has_odd_grid, .. } = self.read(false)?;
         if has_odd_grid {
             return Err(self.error("its x does not rise in even steps, as a field's must; sort or interpolate it first"));
         }
@@ -135,8 +146,8 @@ impl Source {
     /// Reads a `[time, sensor]` array. `angles` may be left out where the file records them, or has
     /// 32 columns or more, which then lie evenly around the ring.
     pub fn read_sensors(&self, angles: Option<&Angles>) -> Result<Sensors> {
-        let table = self.read()?;
-        let names = table.column_names().cloned();
+        let table = self.read(true)?;
+        let names = table.column_names();
         let hint = match &names {
             _ if table.has_guessed_time => {
                 "; its first column only rises, so it is taken for time unless `columns` picks it"
@@ -174,8 +185,16 @@ impl Source {
 
     /// The table with all of its columns.
     pub(super) fn read_as_stored(&self) -> Result<Table> {
+        self.read_as(if self.layout.decimal_comma { Reading::DecimalCommas } else { Reading::Log })
+    }
+
+    /// The same, where any text is read in this way.
+    pub(super) fn read_as(&self, reading: Reading) -> Result<Table> {
         let read = || -> Fallible<Table> {
-            let table = match (formats::open(&self.path)?, &self.name) {
+            let wanted =
+                self.name.iter().chain(self.layout.time.iter().filter(|_| self.name.is_some()));
+            let archive = formats::open(&self.path, &Vec::from_iter(wanted.map(String::as_str)))?;
+            let table = match (archive, &self.name) {
                 (Some(mut archive), name) => {
                     variables::read(&mut *archive, name.as_deref(), &self.layout)?
                 }
@@ -183,8 +202,7 @@ impl Source {
                     return Err(format!("a text table has no arrays such as {name:?}; pick its columns with `columns`").into());
                 }
                 (None, None) => {
-                    let mut table =
-                        formats::text::read(&|| Ok(Box::new(std::fs::File::open(&self.path)?)))?;
+                    let mut table = formats::text::read(std::fs::File::open(&self.path)?, reading)?;
                     if self.layout.transpose {
                         table.drop_labels();
                         table.transpose();
@@ -197,7 +215,7 @@ impl Source {
         read().map_err(|cause| self.error(cause))
     }
 
-    fn read(&self) -> Result<Table> {
+    fn read(&self, is_log: bool) -> Result<Table> {
         if self.kind().as_deref() == Some("grid") {
             return Err(self.error(
                 "it is a whole `grid` from `prepare`, and not the ring that was saved with it",
@@ -205,17 +223,24 @@ impl Source {
         }
         let mut table = self.read_as_stored()?;
         let mut layout = self.layout.clone();
-        let names = table.column_names().map_or(&[][..], Vec::as_slice);
+        let names = table.column_names().unwrap_or_default();
         let is_there = |name: &String| names.iter().filter(|known| *known == name).count() == 1;
         if layout.columns.is_empty() && self.preferred.iter().all(is_there) {
             layout.columns = self.preferred.clone();
         }
         table.arrange(&layout).map_err(|cause| self.error(cause))?;
+        if is_log {
+            table.clip_over_range();
+        }
         if table.field.values.is_empty() {
             return Err(self.error("it holds no readings"));
         }
-        let field = match table.times.take().filter(|_| layout.rate.is_none()) {
-            Some(times) => table.field.with_times(times),
+        table.notes.iter().for_each(|note| log::warn!("{}: {note}", self.path.display()));
+        let field = match table.clock.take().filter(|_| layout.rate.is_none()) {
+            Some(clock) => {
+                let times = clock.in_seconds(layout.time_unit.as_deref());
+                table.field.with_times(times.map_err(|cause| self.error(cause))?)
+            }
             None => Ok(table.field),
         };
         table.field =

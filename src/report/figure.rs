@@ -9,7 +9,7 @@ use super::charts::Chart;
 use super::maps::{Map, Maps};
 use super::regimes::Regimes;
 use crate::error::{Result, ensure, invalid};
-use crate::io::{Output, Row};
+use crate::io::{Kind, Output, Row};
 use crate::koch::Sweep;
 use crate::ring::Field;
 
@@ -48,8 +48,11 @@ impl Figure {
     /// Saves it in the format that the extension names.
     pub fn save(&self, output: &Output) -> Result<()> {
         match output.extension().as_str() {
-            "png" => output.write_with(|path| self.draw(BitMapBackend::new(path, self.size()))),
-            "svg" => output.write_with(|path| Ok(std::fs::write(path, self.svg()?)?)),
+            "png" => output
+                .write_with(Kind::Picture, |path| self.draw(BitMapBackend::new(path, self.size()))),
+            "svg" => {
+                output.write_with(Kind::Picture, |path| Ok(std::fs::write(path, self.svg()?)?))
+            }
             _ => Err(invalid!(
                 "{}: a picture's name must end in .png or .svg",
                 output.path().display()

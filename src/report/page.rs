@@ -3,12 +3,12 @@
 use std::path::{Path, PathBuf};
 
 use base64::prelude::*;
-use maud::{DOCTYPE, Markup, PreEscaped, html};
+use maud::{DOCTYPE, Html, html};
 
 use super::canvas::Drawn;
 use super::{Figure, Table};
 use crate::error::{Error, Result};
-use crate::io::Output;
+use crate::io::{Kind, Output};
 use crate::ring::Scoreboard;
 use crate::sindy::Discovery;
 
@@ -80,7 +80,7 @@ impl Page {
         if !["html", "htm"].contains(&output.extension().as_str()) {
             return Err(Error::file(output.path(), "a report's name must end in .html"));
         }
-        output.write_with(|path| Ok(std::fs::write(path, self.html()?.into_string())?))
+        output.write_with(Kind::Page, |path| Ok(std::fs::write(path, self.html()?.into_string())?))
     }
 
     /// Writes each figure into a folder, numbered, with the extension `png` or `svg`.
@@ -97,7 +97,7 @@ impl Page {
         (1..).zip(figures).map(save).collect()
     }
 
-    fn html(&self) -> Drawn<Markup> {
+    fn html(&self) -> Drawn<Html> {
         let blocks: Vec<_> = self.blocks.iter().map(Block::html).collect::<Drawn<_>>()?;
         Ok(html! {
             (DOCTYPE)
@@ -107,7 +107,7 @@ impl Page {
                     meta name="viewport" content="width=device-width, initial-scale=1";
                     meta http-equiv="Content-Security-Policy" content="default-src 'none'; img-src data:; style-src 'unsafe-inline'";
                     title { "cheap2rich report" }
-                    style { (PreEscaped(include_str!("page.css"))) }
+                    style { (Html::from_already_escaped_const(include_str!("page.css"))) }
                 }
                 body {
                     h1 { "cheap2rich report" }
@@ -120,7 +120,7 @@ impl Page {
 }
 
 impl Block {
-    fn html(&self) -> Drawn<Markup> {
+    fn html(&self) -> Drawn<Html> {
         Ok(match self {
             Self::Heading(2, title) => html! { h2 { (title) } },
             Self::Heading(_, title) => html! { h3 { (title) } },
@@ -147,7 +147,7 @@ impl Block {
     }
 }
 
-fn table_html(table: &Table) -> Markup {
+fn table_html(table: &Table) -> Html {
     html! {
         div.table { table {
             thead { tr { @for name in &table.header { th { (name) } } } }

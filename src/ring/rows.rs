@@ -59,10 +59,10 @@ pub struct Window {
     #[arg(long, allow_hyphen_values = true)]
     pub rows: Option<Rows>,
     /// Or the first time to use, in seconds; a row's number where there is no time.
-    #[arg(long, value_name = "TIME", allow_negative_numbers = true)]
+    #[arg(long, value_name = "TIME", allow_hyphen_values = true)]
     pub from: Option<f64>,
     /// … and the last.
-    #[arg(long, value_name = "TIME", allow_negative_numbers = true)]
+    #[arg(long, value_name = "TIME", allow_hyphen_values = true)]
     pub to: Option<f64>,
 }
 

@@ -146,6 +146,8 @@ impl Field {
             count.saturating_mul(self.cells()) <= MAX_VALUES,
             "{count} rows are more than the limit of {MAX_VALUES} values"
         );
+        // The next step, or writing it, needs a copy.
+        crate::memory::check(2 * count * self.cells())?;
         let places: Vec<_> = (0..self.rows()).map(|row| self.place_in_time(row)).collect();
         let last = places[places.len() - 1];
         let share = |row: usize| row as f64 / (count - 1) as f64;
@@ -182,6 +184,7 @@ impl Field {
             cells > 0 && cells.saturating_mul(self.rows()) <= MAX_VALUES,
             "a field has 1 to {MAX_VALUES} values"
         );
+        crate::memory::check(2 * cells * self.rows())?;
         let (parts, width) = ((self.cells() / cells).max(1), 360.0 / cells as f64);
         let mut sum = Array2::zeros((self.rows(), cells));
         for part in 0..parts {

@@ -44,10 +44,10 @@ pub struct Options {
     #[arg(long = "select", value_name = "SELECT")]
     pub selection: Option<Selection>,
     /// The width of a cell. By default the field's own, or else 1.
-    #[arg(long, allow_negative_numbers = true)]
+    #[arg(long, allow_hyphen_values = true)]
     pub dx: Option<f64>,
     /// The time between rows. By default the field's own, or else 1.
-    #[arg(long, allow_negative_numbers = true)]
+    #[arg(long, allow_hyphen_values = true)]
     pub dt: Option<f64>,
 }
 

@@ -1,89 +1,84 @@
-//! The folder in which an unfinished job keeps its finished runs or stages.
+//! The finished runs or stages that an unfinished job keeps in `OUTPUT.parts`.
 //!
 //! Appending to an HDF5 file is not safe against a kill, so each checkpoint is a whole file, renamed
 //! into place. They are joined at the end.
 
-use std::fs::{self, File, TryLockError};
+use std::fs;
 use std::path::{Path, PathBuf};
 
 use crate::error::{Error, Result};
-use crate::io::Output;
+use crate::io::{Kind, Output};
+use crate::progress::Monitor;
 
 const PREFIX: &str = "part-";
-const LOCK: &str = "lock";
 
-/// The folder, locked against a second job. A killed process loses its lock.
+/// An output's checkpoints, which no other job can touch meanwhile.
 pub(super) struct Checkpoints {
-    pub folder: PathBuf,
-    lock: Option<File>,
+    pub output: Output,
 }
 
-fn folder_of(output: &Output) -> PathBuf {
-    output.sibling(".parts")
-}
-
-/// The files in a folder whose names pass `keep`, in order.
-fn files(folder: &Path, keep: impl Fn(&str) -> bool) -> Vec<PathBuf> {
-    let entries = fs::read_dir(folder).into_iter().flatten().flatten();
-    let mut paths: Vec<_> = entries
-        .filter(|entry| entry.file_name().to_str().is_some_and(&keep))
-        .map(|entry| entry.path())
-        .collect();
+/// Every checkpoint at an output, in order.
+pub(super) fn list(output: &Output) -> Vec<PathBuf> {
+    let entries = fs::read_dir(output.parts()).into_iter().flatten().flatten();
+    let ours = entries.filter(|entry| entry.file_name().to_string_lossy().starts_with(PREFIX));
+    let mut paths = Vec::from_iter(ours.map(|entry| entry.path()));
     paths.sort();
     paths
 }
 
-/// The first checkpoint of an unfinished job at this output.
-pub(super) fn first(output: &Output) -> Option<PathBuf> {
-    files(&folder_of(output), |name| name.starts_with(PREFIX)).into_iter().next()
-}
-
 impl Checkpoints {
     /// With `restart`, it discards what an earlier job left.
-    pub(super) fn open(output: &Output, restart: bool) -> Result<Self> {
-        let folder = folder_of(output);
-        let failed = |cause: std::io::Error| Error::file(&folder, cause);
-        fs::create_dir_all(&folder).map_err(failed)?;
-        let lock = File::create(folder.join(LOCK)).map_err(failed)?;
-        // Some cluster file systems have no locks. A job still runs there.
-        if matches!(lock.try_lock(), Err(TryLockError::WouldBlock)) {
-            return Err(Error::file(output.path(), "another job is writing to it"));
-        }
-        files(&folder, |name| name.starts_with(Output::STAGING_PREFIX))
-            .iter()
-            .try_for_each(fs::remove_file)
-            .map_err(failed)?;
-        let checkpoints = Self { folder, lock: Some(lock) };
+    pub(super) fn open(output: &Output, kind: Kind, restart: bool) -> Result<Self> {
+        let checkpoints = Self { output: output.clone().reserve(kind)? };
         if restart { checkpoints.discard().map(|()| checkpoints) } else { Ok(checkpoints) }
     }
 
-    /// Every checkpoint, in order.
-    pub(super) fn list(&self) -> Vec<PathBuf> {
-        files(&self.folder, |name| name.starts_with(PREFIX))
+    /// What `read` makes of each with this extension, and those that are damaged.
+    pub(super) fn read<T>(
+        &self,
+        extension: &str,
+        read: impl Fn(&Path) -> Result<T>,
+    ) -> Result<(Vec<T>, Vec<PathBuf>)> {
+        let (mut good, mut damaged) = (Vec::new(), Vec::new());
+        for path in list(&self.output) {
+            if path.extension().is_none_or(|own| own != extension) {
+                return Err(self.refusal("job of another kind"));
+            }
+            match read(&path) {
+                Ok(part) => good.push(part),
+                Err(_) => {
+                    // One that cannot even be opened may still be good.
+                    fs::File::open(&path).map_err(|cause| Error::file(&path, cause))?;
+                    damaged.push(path);
+                }
+            }
+        }
+        Ok((good, damaged))
+    }
+
+    /// Removes damaged checkpoints, once the good ones have been found to be this job's.
+    pub(super) fn forget(damaged: &[PathBuf], monitor: &mut dyn Monitor) -> Result<()> {
+        damaged.iter().try_for_each(|path| {
+            fs::remove_file(path).map_err(|cause| Error::file(path, cause))?;
+            monitor.step(format!("{} was damaged, and is made again", path.display()))
+        })
+    }
+
+    /// The error for checkpoints that are not this job's.
+    pub(super) fn refusal(&self, what: &str) -> Error {
+        let cause = format!(
+            "it holds an unfinished {what}; finish that, choose another output, or discard it with `restart`"
+        );
+        Error::file(&self.output.parts(), cause)
     }
 
     /// Where the checkpoint with this number goes.
-    pub(super) fn path(&self, number: usize, extension: &str) -> PathBuf {
-        self.folder.join(format!("{PREFIX}{number:08}.{extension}"))
+    pub(super) fn part(&self, number: usize, extension: &str) -> Output {
+        self.output.part(&format!("{PREFIX}{number:08}.{extension}"))
     }
 
-    /// Removes the last first, so that a kill leaves checkpoints that can still be resumed.
     pub(super) fn discard(&self) -> Result<()> {
-        self.list()
-            .iter()
-            .rev()
-            .try_for_each(fs::remove_file)
-            .map_err(|cause| Error::file(&self.folder, cause))
-    }
-}
-
-impl Drop for Checkpoints {
-    fn drop(&mut self) {
-        if self.list().is_empty() {
-            self.lock = None;
-            // This fails, as it should, if someone has put files of their own there.
-            let _ =
-                fs::remove_file(self.folder.join(LOCK)).and_then(|()| fs::remove_dir(&self.folder));
-        }
+        let removed = list(&self.output).iter().rev().try_for_each(fs::remove_file);
+        removed.map_err(|cause| Error::file(&self.output.parts(), cause))
     }
 }

@@ -34,7 +34,7 @@ pub struct DiscoverSettings {
     pub derivative: Option<usize>,
     /// Says that the field is in the waves' frame, and that they go round in this many rows; negative
     /// toward smaller angles. The solver needs it to convert the equation.
-    #[arg(long, value_name = "ROWS", allow_negative_numbers = true)]
+    #[arg(long, value_name = "ROWS", allow_hyphen_values = true)]
     pub revolution: Option<f64>,
     /// Says that the field is in the wall's frame, where a pattern that stands still leaves it in doubt.
     #[arg(long)]

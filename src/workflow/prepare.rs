@@ -33,7 +33,7 @@ pub struct PrepareSettings {
     #[arg(long)]
     pub frame: Option<ReferenceFrame>,
     /// The rows in which a wave goes round, negative toward smaller angles. By default measured or recorded.
-    #[arg(long, value_name = "ROWS", allow_negative_numbers = true)]
+    #[arg(long, value_name = "ROWS", allow_hyphen_values = true)]
     pub revolution: Option<f64>,
     /// Resample to this many evenly spaced rows.
     #[arg(long, value_name = "N")]
@@ -88,8 +88,14 @@ pub fn prepare(
                 .variable
                 .as_ref()
                 .ok_or_else(|| invalid!("snapshots need `variable` and `height`"))?;
+            // Times that are replaced need no unit.
+            let mut layout = settings.layout.clone();
+            if snapshots.dt.is_some() || !snapshots.times.is_empty() || layout.rate.is_some() {
+                layout.time_unit = Some("s".to_owned());
+            }
             let read = |index: usize| {
-                io::read_cloud(&files[index], variable, &snapshots.coordinates).map(Cow::Owned)
+                io::read_snapshot(&files[index], variable, &snapshots.coordinates, &layout)
+                    .map(Cow::Owned)
             };
             snapshots.project(files, read, *cells, monitor)?
         }

@@ -17,7 +17,7 @@ use crate::ring::{Field, ReferenceFrame};
 #[serde(default, deny_unknown_fields)]
 #[command(next_help_heading = "From CFD snapshots")]
 pub struct SnapshotSettings {
-    /// The variable to read. It says that the inputs are point clouds.
+    /// The variable to read, or a vector's part, as U:x or U:magnitude. It says that the inputs are point clouds.
     #[arg(long, value_name = "NAME")]
     pub variable: Option<String>,
     /// The ring's height above the origin, as 0.02 in the files' unit, or as 20mm.

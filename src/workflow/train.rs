@@ -1,11 +1,11 @@
 //! Training a model, in memory or with checkpoints that it resumes from.
 
-use super::checkpoints::{self, Checkpoints};
+use super::checkpoints::Checkpoints;
 use crate::analysis::{Analysis, Hints};
 use crate::device::{Device, DeviceChoice};
 use crate::error::{Error, Result, require};
 use crate::gauges::Calibration;
-use crate::io::{self, Output};
+use crate::io::{self, Kind, Output};
 use crate::koch::{Quantity, Solver};
 use crate::learn::{
     Kept, Method, Model, StageStore, Stages, check_effort, koch_prior, paper, twin,
@@ -58,7 +58,7 @@ pub struct TrainSettings {
     #[arg(long, default_value_t = 0)]
     pub seed: u64,
     /// Multiplies the length of training; below 1 for a quick look.
-    #[arg(long, default_value_t = 1.0, allow_negative_numbers = true)]
+    #[arg(long, default_value_t = 1.0, allow_hyphen_values = true)]
     pub effort: f64,
     /// The windows in a step of the paper recipe. By default 32.
     #[arg(long, value_name = "N")]
@@ -93,24 +93,25 @@ pub fn train_to(
 ) -> Result<Model> {
     let (log, method) = (settings.window.of(log)?, settings.method(monitor)?);
     let (checkpoints, job) =
-        (Checkpoints::open(output, settings.restart)?, checksum(&log, &method));
-    let kept = checkpoints::first(output).and_then(|first| io::read_weights::<Label>(&first).ok());
-    let started_on = kept.filter(|(label, _)| label.job == job).map(|(label, _)| label.device);
+        (Checkpoints::open(output, Kind::Model, settings.restart)?, checksum(&log, &method));
+    let (kept, damaged) =
+        checkpoints.read("stage", |path| Ok(io::read_weights::<Label>(path)?.0))?;
+    let started_on =
+        kept.first().filter(|label| label.job == job).map(|label| label.device.clone());
     let device = settings.device.open_for(method.workload(&log), started_on.clone(), monitor)?;
-    match checkpoints.list().len() {
+    match kept.len() {
         0 => {}
         done if started_on == Some(device.fingerprint()) => {
             monitor.step(format!("resuming after {done} finished stages"))?
         }
-        _ => {
-            let cause = "it holds an unfinished job with other data, settings or device; finish that, choose another output, or discard it with `restart`";
-            return Err(Error::file(&checkpoints.folder, cause));
-        }
+        _ => return Err(checkpoints.refusal("job with other data, settings or device")),
     }
+    Checkpoints::forget(&damaged, monitor)?;
     let mut store = Folder { checkpoints, job, device: device.fingerprint() };
     let mut progress = |round| monitor.tell(Event::Training(round));
     let trained = Model::train(&log, &method, &device, Stages::new(&mut store, &mut progress));
-    let written = trained.and_then(|model| io::write_model(output, &model).map(|()| model));
+    let written = trained
+        .and_then(|model| io::write_model(&store.checkpoints.output, &model).map(|()| model));
     // Any other failure would only come again.
     if !matches!(written, Err(Error::Device(_) | Error::File { .. } | Error::Cancelled)) {
         store.checkpoints.discard()?;
@@ -207,7 +208,7 @@ struct Folder {
 
 impl StageStore for Folder {
     fn recall(&mut self, stage: usize) -> Result<Option<Kept>> {
-        let path = self.checkpoints.path(stage, "stage");
+        let path = self.checkpoints.part(stage, "stage").path().to_owned();
         path.exists()
             .then(|| {
                 io::read_weights(&path)
@@ -219,6 +220,6 @@ impl StageStore for Folder {
     fn keep(&mut self, stage: usize, (findings, weights): &Kept) -> Result<()> {
         let label =
             Label { job: self.job, device: self.device.clone(), findings: findings.clone() };
-        io::write_weights(&Output::new(self.checkpoints.path(stage, "stage"))?, &label, weights)
+        io::write_weights(&self.checkpoints.part(stage, "stage"), &label, weights)
     }
 }

@@ -28,6 +28,7 @@ fn every_format_returns_the_exact_values_and_hdf5_the_axes_too() {
         io::write_field(&output, &field).unwrap();
         assert_eq!(source.read_field().unwrap().values, field.values, "{name}");
         assert_eq!(source.read_field().unwrap() == field, name == "a.h5");
+        std::fs::remove_file(output.path()).unwrap();
         io::write_sensors(&output, &sensors).unwrap();
         assert_eq!(
             source.read_sensors(Some(sensors.angles())).unwrap().readings(),
@@ -179,10 +180,24 @@ fn vtk_grids_give_point_and_cell_data_in_every_encoding() {
 #[test]
 fn no_damage_to_a_file_makes_a_reader_panic() {
     let (folder, mut rng) = (tempfile::tempdir().unwrap(), StdRng::seed_from_u64(0));
-    let tables =
-        ["v5.mat", "v5_plain.mat", "arrays.npz", "channels.npz", "half_fortran.npy", "log.tdms"];
-    for name in tables.into_iter().chain(GRIDS) {
-        let (whole, path) = (std::fs::read(fixture(name)).unwrap(), folder.path().join(name));
+    let tables = [
+        "v5.mat",
+        "v5_plain.mat",
+        "arrays.npz",
+        "channels.npz",
+        "half_fortran.npy",
+        "log.tdms",
+        "daqmx.tdms",
+        "interleaved.tdms",
+        "big_endian.tdms",
+        "cells_v5.mat",
+    ];
+    for name in tables
+        .into_iter()
+        .chain(GRIDS)
+        .chain(["instruments/meshio_lzma.vtu", "instruments/tecplot.dat"])
+    {
+        let (whole, path) = (std::fs::read(fixture(name)).unwrap(), folder.path().join("damaged"));
         let mut refused = 0;
         for _ in 0..1500 {
             let mut bytes = whole.clone();
@@ -198,12 +213,12 @@ fn no_damage_to_a_file_makes_a_reader_panic() {
             std::fs::write(&path, &bytes).unwrap();
             let size = |source: Source| source.read_field().map(|field| field.values.len());
             let read = match name.split_once('.').unwrap().1 {
-                "vtu" => io::read_cloud(&path, ["T", "p"].choose(&mut rng).unwrap(), &[])
+                "vtu" | "dat" => io::read_cloud(&path, ["T", "p"].choose(&mut rng).unwrap(), &[])
                     .map(|cloud| cloud.values.len()),
-                "mat" => {
+                "mat" if name.starts_with("v5") => {
                     size(Source::new(&path).dataset(["usol", "counts"].choose(&mut rng).unwrap()))
                 }
-                "tdms" => size(Source::new(&path).dataset("Gauges")),
+                "tdms" if name == "log.tdms" => size(Source::new(&path).dataset("Gauges")),
                 _ => size(Source::new(&path)),
             };
             refused += usize::from(read.is_err());

@@ -18,7 +18,9 @@ mod firing;
 #[path = "../common/hot_fire.rs"]
 #[cfg_attr(not(feature = "learn"), allow(dead_code))]
 mod hot_fire;
+mod instruments;
 mod jobs;
+mod outputs;
 mod prepare;
 mod released;
 mod scheme;

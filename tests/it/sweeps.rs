@@ -258,18 +258,28 @@ fn it_resumes_after_the_disk_was_full() {
         .unwrap();
     assert!(
         full.status.code() == Some(1)
-            && String::from_utf8_lossy(&full.stderr).contains("error: out.h5"),
+            && String::from_utf8_lossy(&full.stderr).contains("error: out.h5: it is larger than"),
         "{full:?}"
     );
+    // A damaged part is made again, and the later ones are kept.
+    let first = shell.path("out.h5.parts/part-00000000.h5");
+    std::fs::write(&first, &std::fs::read(&first).unwrap()[..5000]).unwrap();
     assert_resumes(&shell);
 }
 
 #[test]
 fn another_sweep_sets_a_finished_one_aside() {
     let shell = Shell::new();
-    for values in ["0.05", "0.05", "0.06,0.07"] {
-        shell.json(&format!("sweep --preset paper --vary s={values} --set t_end=1 --out out.h5"));
+    for name in ["out.h5", "out.csv", "out.npy"] {
+        let mut tables = Vec::new();
+        for values in ["0.05", "0.05", "0.06,0.07"] {
+            shell.json(&format!(
+                "sweep --preset paper --vary s={values} --set t_end=1 --out {name}"
+            ));
+            tables.push(std::fs::read(shell.path(name)).unwrap());
+        }
+        assert_eq!(std::fs::read(shell.path(&format!("{name}.old1"))).unwrap(), tables[1]);
+        assert!(tables[2] != tables[1] && !shell.path(&format!("{name}.old2")).exists());
     }
-    assert_eq!([rows(&shell, "out.h5").len(), rows(&shell, "out.h5.old1.h5").len()], [2, 1]);
-    assert!(!shell.path("out.h5.old2.h5").exists());
+    assert_eq!([rows(&shell, "out.h5").len(), rows(&shell, "out.h5.old1").len()], [2, 1]);
 }

@@ -25,14 +25,37 @@ pub(super) struct Element {
 impl Element {
     /// Appends the numbers in `bytes`.
     pub(super) fn decode(self, bytes: &[u8], values: &mut Vec<f64>) -> Fallible {
+        self.decode_every(self.bytes, bytes, values)
+    }
+
+    /// The same, where a number starts at every `stride` bytes.
+    pub(super) fn decode_every(
+        self,
+        stride: usize,
+        bytes: &[u8],
+        values: &mut Vec<f64>,
+    ) -> Fallible {
         macro_rules! widen {
-            ($stored:ty, $widen:expr) => {{
-                let words = bytes.as_chunks().0.iter().copied();
-                match self.is_big_endian {
-                    true => values.extend(words.map(<$stored>::from_be_bytes).map($widen)),
-                    false => values.extend(words.map(<$stored>::from_le_bytes).map($widen)),
+            ($stored:ty, $widen:expr) => {
+                match stride == self.bytes {
+                    true => widen!($stored, $widen, bytes.as_chunks().0.iter()),
+                    false => widen!(
+                        $stored,
+                        $widen,
+                        bytes.chunks(stride).filter_map(<[u8]>::first_chunk)
+                    ),
                 }
-            }};
+            };
+            ($stored:ty, $widen:expr, $words:expr) => {
+                match self.is_big_endian {
+                    true => {
+                        values.extend($words.copied().map(<$stored>::from_be_bytes).map($widen))
+                    }
+                    false => {
+                        values.extend($words.copied().map(<$stored>::from_le_bytes).map($widen))
+                    }
+                }
+            };
         }
         match (self.kind, self.bytes) {
             (Kind::Float, 2) => widen!(half::f16, f64::from),

@@ -4,24 +4,29 @@
 
 use std::fs::File;
 use std::io::{self, BufReader, Read, Seek, SeekFrom};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use flate2::bufread::ZlibDecoder;
 
 use super::binary::{Element, Kind};
+use super::matlab::{MAX_DEPTH, cell_name, field_name, unread};
 use super::{Archive, Entry, real_parts};
 use crate::io::Fallible;
 
 const MATRIX: u32 = 14;
 const COMPRESSED: u32 = 15;
+const CELL_CLASS: u32 = 1;
 const STRUCT_CLASS: u32 = 2;
+const OBJECT_CLASS: u32 = 3;
+const SPARSE_CLASS: u32 = 5;
+const OPAQUE_CLASS: u32 = 17;
 const NUMERIC_CLASSES: std::ops::RangeInclusive<u32> = 6..=15;
 const COMPLEX_FLAG: u32 = 0x800;
 /// The most bytes in an array's flags, its shape or its names.
 const MAX_LABEL: u64 = 1 << 20;
-const MAX_DEPTH: usize = 4;
 
 /// Where a numeric array's values start.
+#[derive(Clone, Copy)]
 struct Place {
     /// Of its variable, in the file.
     variable: u64,
@@ -31,20 +36,23 @@ struct Place {
 }
 
 pub(super) struct Mat {
-    file: BufReader<File>,
+    path: PathBuf,
     is_big_endian: bool,
     entries: Vec<Entry>,
     places: Vec<Place>,
+    unread: Vec<String>,
+    /// The last variable that was read from, so that the cells of one are inflated once.
+    current: Option<(u64, Stream)>,
 }
 
 /// The bytes of one variable, and how many have been read.
-struct Stream<'a> {
-    reader: Box<dyn Read + 'a>,
+struct Stream {
+    reader: Box<dyn Read>,
     is_big_endian: bool,
     position: u64,
 }
 
-impl Read for Stream<'_> {
+impl Read for Stream {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         self.reader.read(buffer).inspect(|&count| self.position += count as u64)
     }
@@ -57,7 +65,7 @@ struct Tag {
     end: u64,
 }
 
-impl Stream<'_> {
+impl Stream {
     fn word(&mut self) -> Fallible<u32> {
         let mut bytes = [0; 4];
         self.read_exact(&mut bytes).map_err(|_| "it is cut short or damaged")?;
@@ -108,58 +116,26 @@ impl Stream<'_> {
         self.skip_to(tag.end).map(|()| values)
     }
 
-    /// Lists the numeric arrays in the matrix that starts here, without its `variable`. A struct's
-    /// field is given its `name`.
-    fn list(
-        &mut self,
-        name: Option<String>,
-        depth: usize,
-        found: &mut Vec<(Entry, u64, bool)>,
-    ) -> Fallible {
-        let text = |codes: &[f64]| {
-            String::from_iter(
-                codes.iter().map(|&code| char::from(code as u8)).take_while(|&c| c != '\0'),
-            )
-        };
-        let flags = self.numbers(MAX_LABEL)?.first().map_or(0, |&flags| flags as u32);
-        let class = flags & 0xff;
-        if class != STRUCT_CLASS && !NUMERIC_CLASSES.contains(&class) {
-            return Ok(());
-        }
-        let shape: Vec<_> =
-            self.numbers(MAX_LABEL)?.iter().map(|&length| length as usize).collect();
-        let own = text(&self.numbers(MAX_LABEL)?);
-        let entry = Entry { name: name.unwrap_or(own), shape, is_column_major: true };
-        if class != STRUCT_CLASS {
-            // MATLAB keeps its objects' insides in an array without a name.
-            found.extend((!entry.name.is_empty()).then_some((
-                entry,
-                self.position,
-                flags & COMPLEX_FLAG != 0,
-            )));
-        } else if entry.size() == 1 && depth < MAX_DEPTH {
-            let width = self.numbers(1)?.first().map_or(1, |&width| (width as usize).max(1));
-            for field in self.numbers(MAX_LABEL)?.chunks(width) {
-                let tag = self.tag()?;
-                if tag.bytes > 0 {
-                    self.list(Some(format!("{}/{}", entry.name, text(field))), depth + 1, found)?;
-                }
-                self.skip_to(tag.end)?;
-            }
-        }
-        Ok(())
+    fn text(&mut self) -> Fallible<String> {
+        Ok(text(&self.numbers(MAX_LABEL)?))
     }
+}
+
+fn text(codes: &[f64]) -> String {
+    codes.iter().map(|&code| char::from(code as u8)).take_while(|&c| c != '\0').collect()
 }
 
 impl Mat {
     pub(super) fn open(path: &Path) -> Fallible<Self> {
-        let (mut file, mut header) = (BufReader::new(File::open(path)?), [0; 128]);
-        file.read_exact(&mut header)?;
+        let mut header = [0; 128];
+        File::open(path)?.read_exact(&mut header)?;
         let mut mat = Self {
-            file,
+            path: path.to_owned(),
             is_big_endian: header[126] == b'M',
             entries: Vec::new(),
             places: Vec::new(),
+            unread: Vec::new(),
+            current: None,
         };
         let (mut variable, length) = (128, path.metadata()?.len());
         while variable < length {
@@ -167,27 +143,86 @@ impl Mat {
             if next > length + 7 {
                 return Err("it is cut short".into());
             }
-            let mut found = Vec::new();
             if tag.kind == MATRIX && tag.bytes > 0 {
-                stream.list(None, 0, &mut found)?;
-            }
-            drop(stream);
-            for (entry, offset, is_complex) in found {
-                mat.entries.push(entry);
-                mat.places.push(Place { variable, offset, is_complex });
+                mat.list(&mut stream, variable, None, 0)?;
             }
             variable = next;
         }
         Ok(mat)
     }
 
+    /// Lists the numeric arrays in the matrix that starts here. One inside another is given its `name`.
+    fn list(
+        &mut self,
+        stream: &mut Stream,
+        variable: u64,
+        name: Option<String>,
+        depth: usize,
+    ) -> Fallible {
+        let flags = stream.numbers(MAX_LABEL)?.first().map_or(0, |&flags| flags as u32);
+        let class = flags & 0xff;
+        let shape = if class == OPAQUE_CLASS { Vec::new() } else { stream.numbers(MAX_LABEL)? };
+        let name = name.unwrap_or(stream.text()?);
+        let entry = Entry::new(name.clone(), shape.iter().map(|&length| length as usize).collect());
+        let (count, mut fields) = (entry.size(), vec![String::new()]);
+        match class {
+            // MATLAB keeps its objects' insides in an array without a name.
+            _ if name.is_empty() || depth > MAX_DEPTH => return Ok(()),
+            CELL_CLASS => {}
+            STRUCT_CLASS => {
+                let width = stream.numbers(1)?.first().map_or(1, |&width| (width as usize).max(1));
+                fields = stream.numbers(MAX_LABEL)?.chunks(width).map(text).collect();
+            }
+            _ => {
+                match class {
+                    OBJECT_CLASS => self.unread.push(unread(&name, &stream.text()?)),
+                    // Its type system is named first, and then its class.
+                    OPAQUE_CLASS => {
+                        self.unread.push(unread(&name, &stream.text().and_then(|_| stream.text())?))
+                    }
+                    SPARSE_CLASS => self.unread.push(unread(&name, "sparse matrix")),
+                    _ if NUMERIC_CLASSES.contains(&class) => {
+                        self.entries.push(Entry { is_column_major: true, ..entry });
+                        let is_complex = flags & COMPLEX_FLAG != 0;
+                        self.places.push(Place { variable, offset: stream.position, is_complex });
+                    }
+                    _ => {}
+                }
+                return Ok(());
+            }
+        }
+        for place in 0..count.saturating_mul(fields.len()) {
+            let (element, field) = (place / fields.len(), &fields[place % fields.len()]);
+            let inner = if class == CELL_CLASS {
+                cell_name(&name, element)
+            } else {
+                field_name(&name, element, count, field)
+            };
+            let tag = stream.tag()?;
+            match tag.bytes {
+                0 => {
+                    self.entries.push(Entry::new(inner, vec![0, 0]));
+                    self.places.push(Place {
+                        variable,
+                        offset: stream.position,
+                        is_complex: false,
+                    });
+                }
+                _ => self.list(stream, variable, Some(inner), depth + 1)?,
+            }
+            stream.skip_to(tag.end)?;
+        }
+        // The checksum of a compressed variable is tested at its end.
+        if depth == 0 { stream.skip_to(u64::MAX) } else { Ok(()) }
+    }
+
     /// The variable at this place in the file, past its tag; that tag; and the next one's place.
-    fn variable(&mut self, start: u64) -> Fallible<(Stream<'_>, Tag, u64)> {
-        self.file.seek(SeekFrom::Start(start))?;
-        let is_big_endian = self.is_big_endian;
+    fn variable(&self, start: u64) -> Fallible<(Stream, Tag, u64)> {
+        let (mut file, is_big_endian) = (File::open(&self.path)?, self.is_big_endian);
+        file.seek(SeekFrom::Start(start))?;
         let outer =
-            Stream { reader: Box::new(&mut self.file), is_big_endian, position: 0 }.tag()?;
-        let rest = (&mut self.file).take(outer.bytes);
+            Stream { reader: Box::new(file.try_clone()?), is_big_endian, position: 0 }.tag()?;
+        let rest = BufReader::new(file).take(outer.bytes);
         if outer.kind != COMPRESSED {
             let next = start + outer.end;
             return Ok((
@@ -196,8 +231,8 @@ impl Mat {
                 next,
             ));
         }
-        let mut stream =
-            Stream { reader: Box::new(ZlibDecoder::new(rest)), is_big_endian, position: 0 };
+        let reader = Box::new(BufReader::new(ZlibDecoder::new(rest)));
+        let mut stream = Stream { reader, is_big_endian, position: 0 };
         let inner = stream.tag()?;
         Ok((stream, inner, start + 8 + outer.bytes))
     }
@@ -209,15 +244,27 @@ impl Archive for Mat {
     }
 
     fn load(&mut self, index: usize) -> Fallible<Vec<f64>> {
-        let (Place { variable, offset, is_complex }, count) =
-            (&self.places[index], self.entries[index].size() as u64);
-        let (offset, is_complex) = (*offset, *is_complex);
-        let (mut stream, tag, _) = self.variable(*variable)?;
+        let (Place { variable, offset, is_complex }, entry) =
+            (self.places[index], &self.entries[index]);
+        if entry.size() == 0 {
+            return Ok(Vec::new());
+        }
+        let mut stream = match self.current.take() {
+            Some((current, stream)) if current == variable && stream.position <= offset => stream,
+            _ => self.variable(variable)?.0,
+        };
         stream.skip_to(offset)?;
-        let real = stream.numbers(count)?;
-        let imaginary = if is_complex { stream.numbers(count)? } else { Vec::new() };
-        // The checksum of a compressed variable is tested at its end.
-        stream.skip_to(tag.end + 1)?;
+        let real = stream.numbers(entry.size() as u64)?;
+        let imaginary = if is_complex { stream.numbers(entry.size() as u64)? } else { Vec::new() };
+        // This reaches the checksum of a plain array. That of any other was tested as it was listed.
+        if !entry.name.contains(['/', '{']) {
+            stream.skip_to(u64::MAX)?;
+        }
+        self.current = Some((variable, stream));
         real_parts(real, imaginary.into_iter())
+    }
+
+    fn unread(&self) -> &[String] {
+        &self.unread
     }
 }

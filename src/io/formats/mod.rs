@@ -1,19 +1,24 @@
 //! One reader for each format. All but text are archives of named arrays.
 
 mod binary;
-pub(super) mod hdf;
+mod hdf;
 mod mat;
+mod matlab;
 pub(super) mod npy;
+mod signature;
 mod tdms;
+mod tecplot;
 pub(super) mod text;
-mod vtu;
+pub(super) mod vtk;
 
-use std::fs::File;
-use std::io::Read;
 use std::path::Path;
 
+use ndarray::Array2;
+
+pub(super) use self::signature::{Signature, first_bytes};
 use super::table::Table;
 use super::{Fallible, MAX_VALUES};
+use crate::memory;
 
 /// An imaginary part below this share of the largest real part is round-off.
 const NEGLIGIBLE: f64 = 1e-4;
@@ -23,12 +28,30 @@ const NEGLIGIBLE: f64 = 1e-4;
 pub(super) struct Entry {
     /// With `/` between the groups that it lies in.
     pub name: String,
+    /// Where its own name starts, which may have slashes too.
+    own: usize,
     pub shape: Vec<usize>,
     /// Whether its first index changes fastest, as in MATLAB.
     pub is_column_major: bool,
 }
 
 impl Entry {
+    /// With its last index changing fastest.
+    fn new(name: String, shape: Vec<usize>) -> Self {
+        Self {
+            own: name.rfind('/').map_or(0, |slash| slash + 1),
+            name,
+            shape,
+            is_column_major: false,
+        }
+    }
+
+    /// The same, in a group, or with an empty one at the top.
+    fn within(group: &str, own: &str, shape: Vec<usize>) -> Self {
+        let name = if group.is_empty() { own.to_owned() } else { format!("{group}/{own}") };
+        Self { own: name.len() - own.len(), name, shape, is_column_major: false }
+    }
+
     pub(super) fn size(&self) -> usize {
         self.shape.iter().fold(1, |size, &length| size.saturating_mul(length))
     }
@@ -40,7 +63,7 @@ impl Entry {
 
     /// Its group, and its own name.
     pub(super) fn split(&self) -> (&str, &str) {
-        self.name.rsplit_once('/').unwrap_or(("", &self.name))
+        (&self.name[..self.own.saturating_sub(1)], &self.name[self.own..])
     }
 }
 
@@ -50,9 +73,72 @@ pub(super) trait Archive {
     /// The values of an entry, by its place among them, in the order in which they are stored.
     fn load(&mut self, index: usize) -> Fallible<Vec<f64>>;
 
-    /// Adds what the file says about a table, whose first column is in this entry.
+    /// An entry's values, with the last index changing fastest.
+    fn read(&mut self, index: usize) -> Fallible<Vec<f64>> {
+        let entry = self.entries()[index].clone();
+        let Entry { name, shape, .. } = &entry;
+        if entry.size() > MAX_VALUES {
+            return Err(format!(
+                "{name} has the shape {shape:?}, and the limit is {MAX_VALUES} values"
+            )
+            .into());
+        }
+        let is_turned = entry.is_column_major && entry.extents().len() > 1;
+        let loaded = memory::check(entry.size() << u32::from(is_turned))
+            .map_err(Into::into)
+            .and_then(|()| self.load(index));
+        let values = loaded.map_err(|cause| format!("cannot read {name}: {cause}"))?;
+        if values.len() != entry.size() {
+            return Err(format!(
+                "{name} has {} values, but claims the shape {shape:?}",
+                values.len()
+            )
+            .into());
+        }
+        if !is_turned {
+            return Ok(values);
+        }
+        let reversed = Vec::from_iter(shape.iter().rev().copied());
+        Ok(ndarray::ArrayD::from_shape_vec(reversed, values)?.t().iter().copied().collect())
+    }
+
+    /// Vectors of one length, as the columns of a table.
+    fn side_by_side(&mut self, indices: &[usize]) -> Fallible<Table> {
+        // A length is believed only once that many values have been read.
+        let mut values = Array2::zeros((0, 0));
+        for (column, &index) in indices.iter().enumerate() {
+            let vector = ndarray::Array1::from(self.read(index)?);
+            if column == 0 {
+                values = Array2::zeros((vector.len(), indices.len()));
+            }
+            values.column_mut(column).assign(&vector);
+        }
+        Ok(Table::new(values))
+    }
+
+    /// The unit that the file gives an entry, apart from its name.
+    fn units(&self, _index: usize) -> Option<String> {
+        None
+    }
+
+    /// The names of an entry's dimensions, where the format has them.
+    fn dimensions(&self, _index: usize) -> Vec<String> {
+        Vec::new()
+    }
+
+    /// Adds what else the file says about a table, whose first column is in this entry.
     fn describe(&self, _index: usize, _table: &mut Table) -> Fallible {
         Ok(())
+    }
+
+    /// What it holds that is not read, each as its name and what it is.
+    fn unread(&self) -> &[String] {
+        &[]
+    }
+
+    /// Whether its writer chose the order of its entries, as of the channels in a task.
+    fn is_ordered(&self) -> bool {
+        false
     }
 
     /// The entry that holds the positions of another's values, where the format says.
@@ -71,56 +157,21 @@ pub(super) trait Archive {
     }
 }
 
-impl dyn Archive {
-    /// An entry's values, with the last index changing fastest.
-    pub(super) fn read(&mut self, index: usize) -> Fallible<Vec<f64>> {
-        let entry = self.entries()[index].clone();
-        let Entry { name, shape, .. } = &entry;
-        if entry.size() > MAX_VALUES {
-            return Err(format!(
-                "{name} has the shape {shape:?}, and the limit is {MAX_VALUES} values"
-            )
-            .into());
-        }
-        let values = self.load(index).map_err(|cause| format!("cannot read {name}: {cause}"))?;
-        if values.len() != entry.size() {
-            return Err(format!(
-                "{name} has {} values, but claims the shape {shape:?}",
-                values.len()
-            )
-            .into());
-        }
-        if !entry.is_column_major || entry.extents().len() < 2 {
-            return Ok(values);
-        }
-        let reversed = Vec::from_iter(shape.iter().rev().copied());
-        Ok(ndarray::ArrayD::from_shape_vec(reversed, values)?.t().iter().copied().collect())
-    }
-}
-
 /// Opens an archive, whose format is told from its first bytes. `None` stands for text.
-pub(super) fn open(path: &Path) -> Fallible<Option<Box<dyn Archive>>> {
-    const HDF5: &[u8] = b"\x89HDF\r\n\x1a\n";
-    if !path.metadata()?.is_file() {
-        return Err("it is not a plain file; a pipe must be saved to one first".into());
-    }
-    let mut start = Vec::new();
-    File::open(path)?.take(1024).read_to_end(&mut start)?;
-    let has = |mark: &[u8], at: usize| start.get(at..at + mark.len()) == Some(mark);
-    Ok(Some(if has(HDF5, 0) || has(HDF5, 512) {
-        Box::new(hdf::Hdf::open(path, has(b"MATLAB", 0))?)
-    } else if has(b"\x93NUMPY", 0) {
-        Box::new(npy::Arrays::open_one(path)?)
-    } else if has(b"PK\x03\x04", 0) {
-        Box::new(npy::Arrays::open_zip(path)?)
-    } else if has(b"\0\x01IM", 124) || has(b"\x01\0MI", 124) {
-        Box::new(mat::Mat::open(path)?)
-    } else if has(b"TDSm", 0) {
-        Box::new(tdms::Tdms::open(path)?)
-    } else if start.windows(8).any(|window| window == b"<VTKFile") {
-        Box::new(vtu::Vtu::open(path)?)
-    } else {
-        return Ok(None);
+///
+/// If only one array is `wanted`, named first and then any axis, others may be left unlisted.
+pub(super) fn open(path: &Path, wanted: &[&str]) -> Fallible<Option<Box<dyn Archive>>> {
+    Ok(Some(match Signature::of(&first_bytes(path)?) {
+        Signature::Hdf5 => Box::new(hdf::Hdf::open(path, wanted)?),
+        Signature::MatlabHdf5 => Box::new(matlab::Gathered::of(hdf::Hdf::open_matlab(path)?)),
+        Signature::Mat => Box::new(matlab::Gathered::of(mat::Mat::open(path)?)),
+        Signature::Npy => Box::new(npy::Arrays::open_one(path)?),
+        Signature::Zip => Box::new(npy::Arrays::open_zip(path)?),
+        Signature::Tdms => Box::new(tdms::Tdms::open(path)?),
+        Signature::Vtk => Box::new(vtk::Grid::open(path)?),
+        Signature::Tecplot => Box::new(tecplot::Tecplot::open(path)?),
+        Signature::Unread(what) => return Err(format!("it is {what}").into()),
+        Signature::None => return Ok(None),
     }))
 }
 

@@ -40,11 +40,9 @@ impl Head {
             return Err("its header is too long".into());
         }
         let header = NpyHeader::from_reader(lead.chain(reader))?;
-        let entry = Entry {
-            name: name.to_owned(),
-            shape: header.shape().iter().map(|&length| length as usize).collect(),
-            is_column_major: header.order() == npyz::Order::Fortran,
-        };
+        let shape = header.shape().iter().map(|&length| length as usize).collect();
+        let is_column_major = header.order() == npyz::Order::Fortran;
+        let entry = Entry { is_column_major, ..Entry::new(name.to_owned(), shape) };
         let DType::Plain(stored) = header.dtype() else {
             return Ok(Self {
                 entry,
@@ -81,7 +79,7 @@ impl Arrays {
         let mut entries = Vec::new();
         for index in 0..zip.len() {
             let mut member = zip.by_index(index)?;
-            if let Some(name) = member.name().strip_suffix(".npy").map(str::to_owned) {
+            if let Some(name) = member.name()?.strip_suffix(".npy").map(str::to_owned) {
                 let head = Head::read(&name, &mut member)?;
                 entries.extend(head.element.is_ok().then_some(head.entry));
             }
@@ -129,4 +127,10 @@ pub(in crate::io) fn create(
     let options =
         npyz::WriteOptions::new().default_dtype().shape(&shape.map(|length| length as u64));
     Ok(options.writer(BufWriter::new(File::create(path)?)).begin_nd()?)
+}
+
+/// The columns of a table.
+pub(in crate::io) fn columns(path: &Path) -> Option<usize> {
+    let [_, columns] = Arrays::open_one(path).ok()?.entries[0].shape[..] else { return None };
+    Some(columns)
 }

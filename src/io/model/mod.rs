@@ -11,7 +11,7 @@ use safetensors::{Dtype, SafeTensors};
 use serde::de::DeserializeOwned;
 
 use self::schema::{Convert, Description};
-use super::{FORMAT_VERSION, Fallible, Output, check_version};
+use super::{FORMAT_VERSION, Fallible, Kind, Output, check_version};
 use crate::error::{Error, Result};
 use crate::learn::{Model, Weights};
 
@@ -60,7 +60,7 @@ pub(crate) fn write_weights(
     description: &impl serde::Serialize,
     weights: &Weights,
 ) -> Result<()> {
-    output.write_with(|path| {
+    output.write_with(Kind::Model, |path| {
         let description = serde_json::to_string(description)?;
         let header = Header {
             format: FORMAT_VERSION,

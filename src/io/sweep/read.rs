@@ -7,7 +7,7 @@ use ndarray::Array2;
 
 use super::{Identity, Row, table};
 use crate::error::{Error, Result};
-use crate::io::{Fallible, h5};
+use crate::io::{Fallible, Source, h5, integrity};
 use crate::koch::Quantity;
 use crate::ring::Field;
 
@@ -23,13 +23,27 @@ pub struct SweepFile {
 impl SweepFile {
     /// Whether the file at `path` says that it is a sweep.
     pub fn is_at(path: &Path) -> bool {
-        hdf5::File::open(path).is_ok_and(|file| h5::text(&file, "kind").as_deref() == Some("sweep"))
+        integrity::stored_checksum(path).is_some()
+            || Source::new(path).kind().as_deref() == Some("sweep")
     }
 
-    /// Opens a whole sweep or a shard.
+    /// Opens a shard or a checkpoint, which must still have its checksum if it was written with one.
+    pub(crate) fn open_part(path: &Path) -> Result<Self> {
+        let part = Self::open(path)?;
+        match h5::version(&part.file) == 1 || integrity::stored_checksum(path).is_some() {
+            true => Ok(part),
+            false => Err(Error::file(
+                path,
+                "it has lost its checksum, so it was changed or damaged after it was written",
+            )),
+        }
+    }
+
+    /// Opens a whole sweep or a shard, and verifies its checksum.
     pub fn open(path: &Path) -> Result<Self> {
         let open = || -> Fallible<Self> {
             path.metadata()?;
+            integrity::verify(path)?;
             if !Self::is_at(path) {
                 return Err("it is not a sweep's .h5 file, or is damaged".into());
             }

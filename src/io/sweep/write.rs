@@ -1,19 +1,18 @@
 //! Writing runs of a sweep as they arrive.
 
 use ndarray::{ArrayView2, s};
-use tempfile::NamedTempFile;
 
 use super::{Identity, Row, SweepFile, table};
 use crate::error::{Result, ensure};
-use crate::io::{Fallible, Format, Output, h5};
+use crate::io::output::Staged;
+use crate::io::{Fallible, Format, Kind, Output, h5, integrity};
 use crate::koch::{Params, Point, Quantity};
 
 /// Takes consecutive runs. Their fields go to disk at once, and the file appears when it is finished.
 pub struct SweepWriter<'a> {
     fields: Vec<hdf5::Dataset>,
     hdf5: Option<h5::Writer>,
-    staged: NamedTempFile,
-    output: Output,
+    staged: Staged,
     identity: &'a Identity,
     runs: std::ops::Range<usize>,
     rows: Vec<Row>,
@@ -45,9 +44,9 @@ impl<'a> SweepWriter<'a> {
         runs: std::ops::Range<usize>,
     ) -> Result<Self> {
         Self::check(output, identity, &runs)?;
-        let staged = output.stage()?;
+        let staged = output.stage(Kind::Sweep, None)?;
         let start = || -> Fallible<h5::Writer> {
-            let mut file = h5::Writer::create(staged.path(), "sweep")?;
+            let mut file = h5::Writer::create(staged.path(), Kind::Sweep)?;
             let varied: Vec<_> = identity.sweep.axes().map(|axis| axis.name.as_str()).collect();
             file.provenance(
                 &identity.sweep.plan().base,
@@ -69,7 +68,6 @@ impl<'a> SweepWriter<'a> {
             fields: Vec::new(),
             hdf5,
             staged,
-            output: output.clone(),
             identity,
             rows: Vec::with_capacity(runs.len()),
             runs,
@@ -126,23 +124,37 @@ impl<'a> SweepWriter<'a> {
             }
             Ok(self.fields[index].write_slice(values, s![self.rows.len(), .., ..])?)
         };
-        write().map_err(|cause| self.output.error(cause))
+        write().map_err(|cause| self.staged.output.error(cause))
     }
 
-    /// Writes the table, puts the file in place, and returns the table.
+    /// Writes the table, puts the file in place, and returns the table. Any other sweep that was
+    /// there moves to `OUTPUT.old1`, or the next such name that is free.
     pub fn finish(self) -> Result<Vec<Row>> {
-        let Self { fields, hdf5, staged, output, identity, runs, rows } = self;
+        let Self { fields, hdf5, staged, identity, runs, rows } = self;
+        let output = staged.output.clone();
         ensure!(rows.len() == runs.len(), "{} runs were written of {}", rows.len(), runs.len());
         drop(fields);
         let columns = table::columns(&identity.sweep, runs.start, &rows);
         let written = match (hdf5, output.format()?) {
-            (Some(mut file), _) => {
-                table::write_hdf5(&mut file, &columns).and_then(|()| file.close())
-            }
+            (Some(mut file), _) => table::write_hdf5(&mut file, &columns)
+                .and_then(|()| file.close())
+                .and_then(|()| integrity::append_checksum(staged.path())),
             (None, Format::Npy) => table::write_npy(staged.path(), &columns, rows.len()),
             (None, _) => table::write_csv(staged.path(), &columns, rows.len()),
         };
         written.map_err(|cause| output.error(cause))?;
-        output.commit(staged).map(|()| rows)
+        let is_same = || match output.format() {
+            Ok(Format::Hdf5) => SweepFile::open(output.path())
+                .is_ok_and(|old| old.identity() == identity && old.runs() == runs),
+            _ => std::fs::read(output.path())
+                .is_ok_and(|old| std::fs::read(staged.path()).is_ok_and(|new| new == old)),
+        };
+        if output.path().metadata().is_ok_and(|old| old.len() > 0) && !is_same() {
+            log::warn!(
+                "the output held another sweep, which is now {}",
+                output.set_aside()?.display()
+            );
+        }
+        staged.commit().map(|()| rows)
     }
 }

@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 
 use super::result::{Saved, SweepResult};
 use crate::error::{Error, Result, ensure, invalid};
-use crate::io::{Identity, Output, SweepFile, SweepWriter};
+use crate::io::{Identity, Kind, Output, SweepFile, SweepWriter};
 use crate::koch::{Point, Solver, Sweep};
 use crate::progress::Monitor;
 use crate::workflow::checkpoints::{self, Checkpoints};
@@ -19,7 +19,7 @@ const LONGEST_INTERVAL: Duration = Duration::from_secs(5);
 
 /// The fingerprint of the device that this same sweep was started on, if it is unfinished.
 pub(super) fn started_on(sweep: &Sweep, output: &Output) -> Option<String> {
-    let part = SweepFile::open(&checkpoints::first(output)?).ok()?;
+    let part = checkpoints::list(output).iter().find_map(|path| SweepFile::open_part(path).ok())?;
     (part.identity().sweep == *sweep).then(|| part.identity().device.clone())
 }
 
@@ -34,102 +34,102 @@ pub(super) fn resume(
 ) -> Result<SweepResult> {
     let identity = Identity::new(sweep, solver);
     SweepWriter::check(output, &identity, &runs)?;
-    let checkpoints = Checkpoints::open(output, restart)?;
-    let mut saved = checkpoints.progress(&identity, &runs)?;
-    if saved > runs.start {
-        monitor.step(format!("resuming after {} finished runs", saved - runs.start))?;
+    let checkpoints = Checkpoints::open(output, Kind::Sweep, restart)?;
+    let missing = checkpoints.missing(&identity, &runs, monitor)?;
+    let mut done = runs.len() - missing.iter().map(Range::len).sum::<usize>();
+    if done > 0 {
+        monitor.step(format!("resuming after {done} finished runs"))?;
     }
-    monitor.count("runs", saved - runs.start, runs.len())?;
+    monitor.count("runs", done, runs.len())?;
 
-    let (mut waiting, mut since, mut interval) = (Vec::new(), Instant::now(), CHECKPOINT_INTERVAL);
-    let solved = sweep.run_part(saved..runs.end, solver, |batch| {
-        waiting.extend(batch);
-        let done = saved + waiting.len();
-        let is_due = since.elapsed() >= interval || !sweep.plan().save.is_empty();
-        // A sweep of one batch goes straight to its output.
-        if is_due && waiting.len() < runs.len() {
-            let started = Instant::now();
-            checkpoints.save(&identity, saved, &std::mem::take(&mut waiting))?;
-            interval = (WORK_PER_CHECKPOINT * started.elapsed())
-                .clamp(CHECKPOINT_INTERVAL, LONGEST_INTERVAL);
-            (saved, since) = (done, Instant::now());
-        }
-        monitor.count("runs", done - runs.start, runs.len())
+    // The runs that have no checkpoint yet, and the number of the first.
+    let (mut waiting, mut first) = (Vec::new(), runs.start);
+    let (mut since, mut interval) = (Instant::now(), CHECKPOINT_INTERVAL);
+    let solved = missing.into_iter().try_for_each(|gap| {
+        first = gap.start;
+        sweep.run_part(gap.clone(), solver, |batch| {
+            done += batch.len();
+            waiting.extend(batch);
+            let fills_a_gap = first + waiting.len() == gap.end && gap.end < runs.end;
+            let is_due =
+                since.elapsed() >= interval || !sweep.plan().save.is_empty() || fills_a_gap;
+            // A sweep of one batch goes straight to its output.
+            if is_due && waiting.len() < runs.len() {
+                let (started, points) = (Instant::now(), std::mem::take(&mut waiting));
+                checkpoints.save(&identity, first, &points)?;
+                interval = (WORK_PER_CHECKPOINT * started.elapsed())
+                    .clamp(CHECKPOINT_INTERVAL, LONGEST_INTERVAL);
+                (first, since) = (first + points.len(), Instant::now());
+            }
+            monitor.count("runs", done, runs.len())
+        })
     });
     let written = solved.and_then(|()| {
-        let mut writer =
-            SweepWriter::create(&output.staged_in(&checkpoints.folder), &identity, runs.clone())?;
-        checkpoints.list().iter().try_for_each(|path| writer.copy(&SweepFile::open(path)?))?;
+        let mut writer = SweepWriter::create(&checkpoints.output, &identity, runs.clone())?;
+        checkpoints::list(output)
+            .iter()
+            .try_for_each(|path| writer.copy(&SweepFile::open_part(path)?))?;
         waiting.iter().try_for_each(|point| writer.push(point))?;
-        finish(writer, output, &identity, runs, monitor)
+        finish(writer, output, &identity, runs.start)
     });
     if written.is_ok() {
         checkpoints.discard()?;
     } else if !waiting.is_empty() {
         // The first error is the one to report, whether or not these runs can still be kept.
-        let _ = checkpoints.save(&identity, saved, &waiting);
+        let _ = checkpoints.save(&identity, first, &waiting);
     }
     written
 }
 
 impl Checkpoints {
-    /// The first of `runs` that is not done yet. Checkpoints of any other sweep are an error.
-    fn progress(&self, identity: &Identity, runs: &Range<usize>) -> Result<usize> {
-        let mut next = runs.start;
-        for path in self.list() {
-            let part = SweepFile::open(&path)?;
-            let is_in_place = part.runs().start == next && part.runs().end <= runs.end;
-            if let Some(how) = part
-                .identity()
-                .difference(identity)
-                .or((!is_in_place).then(|| "as another shard".to_owned()))
+    /// Those of `runs` that no good checkpoint has. Checkpoints of any other sweep are an error.
+    fn missing(
+        &self,
+        identity: &Identity,
+        runs: &Range<usize>,
+        monitor: &mut dyn Monitor,
+    ) -> Result<Vec<Range<usize>>> {
+        let read = |path: &Path| {
+            SweepFile::open_part(path)
+                .map(|part| (part.runs(), part.identity().difference(identity)))
+        };
+        let (mut missing, mut next) = (Vec::new(), runs.start);
+        let (good, damaged) = self.read("h5", read)?;
+        for (own, difference) in good {
+            let is_in_place = own.start >= next && own.end <= runs.end;
+            if let Some(how) = difference.or((!is_in_place).then(|| "as another shard".to_owned()))
             {
-                let cause = format!(
-                    "it holds an unfinished sweep that was started {how}; finish that, choose another output, or discard it with `restart`"
-                );
-                return Err(Error::file(&self.folder, cause));
+                return Err(self.refusal(&format!("sweep that was started {how}")));
             }
-            next = part.runs().end;
+            missing.push(next..own.start);
+            next = own.end;
         }
-        Ok(next)
+        missing.push(next..runs.end);
+        missing.retain(|gap| !gap.is_empty());
+        Self::forget(&damaged, monitor).map(|()| missing)
     }
 
     fn save(&self, identity: &Identity, first: usize, points: &[Point]) -> Result<()> {
-        let output = Output::new(self.path(first, "h5"))?;
-        let mut writer = SweepWriter::create(&output, identity, first..first + points.len())?;
+        let mut writer =
+            SweepWriter::create(&self.part(first, "h5"), identity, first..first + points.len())?;
         points.iter().try_for_each(|point| writer.push(point))?;
         writer.finish().map(drop)
     }
 }
 
-/// Puts the output in place. If it held other runs than these, they move to a free name beside it.
 fn finish(
     writer: SweepWriter,
     output: &Output,
     identity: &Identity,
-    runs: Range<usize>,
-    monitor: &mut dyn Monitor,
+    first: usize,
 ) -> Result<SweepResult> {
-    let is_same = |old: SweepFile| old.identity() == identity && old.runs() == runs;
-    let mut moved = None;
-    if SweepFile::is_at(output.path()) && !SweepFile::open(output.path()).is_ok_and(is_same) {
-        let mut names = (1..).map(|number| output.sibling(&format!(".old{number}.h5")));
-        let free = moved.insert(names.find(|path| !path.exists()).unwrap_or_default());
-        std::fs::rename(output.sibling(""), &free).map_err(|cause| Error::file(free, cause))?;
-    }
-    let rows = writer.finish();
-    if let Some(path) = moved {
-        // It is too late to cancel.
-        let _ =
-            monitor.step(format!("the output held another sweep, which is now {}", path.display()));
-    }
     let saved = Saved::File(output.path().to_owned());
-    Ok(SweepResult { identity: identity.clone(), first: runs.start, rows: rows?, saved })
+    Ok(SweepResult { identity: identity.clone(), first, rows: writer.finish()?, saved })
 }
 
 /// Joins a sweep's shards, given in any order.
 ///
-/// Shards of different sweeps or devices, and runs that are missing or given twice, are errors.
+/// Damaged shards, those of different sweeps or devices, and runs that are missing or given twice, are errors.
 pub fn merge(
     shards: &[impl AsRef<Path>],
     output: &Output,
@@ -140,7 +140,7 @@ pub fn merge(
     // Files are opened one at a time, because a job array can make more than a process may hold.
     let mut parts = Vec::new();
     for path in shards.iter().map(AsRef::as_ref) {
-        let shard = SweepFile::open(path)?;
+        let shard = SweepFile::open_part(path)?;
         if let Some(how) = shard.identity().difference(&identity) {
             return Err(Error::file(
                 path,
@@ -172,7 +172,7 @@ pub fn merge(
         writer.copy(&SweepFile::open(path)?)?;
         monitor.count("runs", runs.end, all.end)?;
     }
-    finish(writer, output, &identity, all, monitor)
+    finish(writer, output, &identity, 0)
 }
 
 #[cfg(test)]

@@ -1,23 +1,22 @@
-//! VTK's XML unstructured grids: text, base64 or raw, plain or compressed with zlib or LZ4.
-//!
-//! The `vtkio` crate has been a release candidate for years, and decodes every array in a file.
+//! One `.vtu` file: text, base64 or raw, plain or compressed with zlib, LZ4 or LZMA.
 
 use std::io::Read;
 use std::ops::Range;
 use std::path::Path;
 
 use base64::prelude::*;
-use quick_xml::events::{BytesStart, Event};
+use quick_xml::events::Event;
 use rayon::prelude::*;
 
-use super::binary::{Element, Kind};
-use super::{Archive, Entry};
+use super::attribute;
 use crate::io::Fallible;
+use crate::io::formats::Entry;
+use crate::io::formats::binary::{Element, Kind};
 
 const POINTS: &str = "Points";
 const CENTRES: &str = "CellCentres";
-/// Neither codec can shrink a block by more than this.
-const BEST_RATIO: usize = 1100;
+/// No codec can shrink a block by more than this.
+const BEST_RATIO: usize = 8000;
 
 /// Where an array's bytes are.
 enum Stored {
@@ -50,17 +49,15 @@ pub(super) struct Vtu {
     /// Each piece's points and cells.
     pieces: Vec<[usize; 2]>,
     parts: Vec<Part>,
-    entries: Vec<Entry>,
-}
-
-fn attribute(tag: &BytesStart, name: &str) -> String {
-    let found = tag.try_get_attribute(name).ok().flatten();
-    found.map_or(String::new(), |found| found.value.trim().to_owned())
 }
 
 impl Vtu {
     pub(super) fn open(path: &Path) -> Fallible<Self> {
-        let (bytes, mut vtu) = (std::fs::read(path)?, Self::default());
+        Self::parse(std::fs::read(path)?)
+    }
+
+    pub(super) fn parse(bytes: Vec<u8>) -> Fallible<Self> {
+        let mut vtu = Self::default();
         let (mut reader, mut section) = (quick_xml::Reader::from_reader(&bytes[..]), String::new());
         loop {
             let tag = match reader.read_event()? {
@@ -73,7 +70,7 @@ impl Vtu {
                 after + bytes[after..].iter().position(|&byte| byte == mark).unwrap_or(0)
             };
             match tag.name().as_ref() {
-                "VTKFile" if get("type") != "UnstructuredGrid" => {
+                "VTKFile" if !get("type").ends_with("UnstructuredGrid") => {
                     return Err(format!(
                         "it is a VTK {:?}; save it as one unstructured grid (.vtu)",
                         get("type")
@@ -85,7 +82,7 @@ impl Vtu {
                         (get("byte_order") == "BigEndian", get("compressor"));
                     vtu.header_bytes = if get("header_type") == "UInt64" { 8 } else { 4 };
                 }
-                "Piece" => vtu.pieces.push([
+                "Piece" if get("Source").is_empty() => vtu.pieces.push([
                     get("NumberOfPoints").parse()?,
                     get("NumberOfCells").parse().unwrap_or(0),
                 ]),
@@ -117,30 +114,48 @@ impl Vtu {
             }
         }
         vtu.bytes = bytes;
-        vtu.list();
         Ok(vtu)
     }
 
-    fn list(&mut self) {
-        let [points, cells] = [0, 1].map(|of| {
-            self.pieces.iter().fold(0, |sum: usize, piece| sum.saturating_add(piece[of]))
-        });
-        let entry = |name: String, shape: [usize; 2]| Entry {
-            name,
-            shape: shape.into(),
-            is_column_major: false,
-        };
-        self.entries = vec![entry(POINTS.into(), [points, 3]), entry(CENTRES.into(), [cells, 3])];
-        for Part { section, name, components, .. } in
-            self.parts.iter().filter(|part| part.piece == 0)
-        {
-            let count = [("PointData", points), ("CellData", cells)]
+    /// Its points and its cells.
+    pub(super) fn counts(&self) -> [usize; 2] {
+        [0, 1]
+            .map(|of| self.pieces.iter().fold(0, |sum: usize, piece| sum.saturating_add(piece[of])))
+    }
+
+    /// Its arrays, as they are for a whole grid of this many points and cells.
+    pub(super) fn entries(&self, [points, cells]: [usize; 2]) -> Vec<Entry> {
+        let array = |part: &Part| {
+            let (_, count) = [("PointData", points), ("CellData", cells)]
                 .into_iter()
-                .find(|known| known.0 == section);
-            self.entries.extend(
-                count.map(|(_, count)| entry(format!("{section}/{name}"), [count, *components])),
-            );
+                .find(|known| known.0 == part.section)?;
+            Some(Entry::within(&part.section, &part.name, vec![count, part.components]))
+        };
+        let places = [(POINTS, points), (CENTRES, cells)]
+            .map(|(name, count)| Entry::new(name.into(), vec![count, 3]));
+        places
+            .into_iter()
+            .chain(self.parts.iter().filter(|part| part.piece == 0).filter_map(array))
+            .collect()
+    }
+
+    /// Adds its share of an entry's values.
+    pub(super) fn append(&self, entry: &Entry, values: &mut Vec<f64>) -> Fallible {
+        for piece in (0..self.pieces.len()).filter(|&piece| self.pieces[piece][0] > 0) {
+            let mut part = match entry.split() {
+                ("", POINTS) => self.values(piece, (POINTS, POINTS), entry.size())?,
+                ("", _) => self.centres(piece)?,
+                place => self.values(piece, place, entry.size())?,
+            };
+            if values.is_empty() { *values = part } else { values.append(&mut part) }
         }
+        Ok(())
+    }
+
+    pub(super) fn time(&self) -> Option<f64> {
+        ["TimeValue", "TIME"]
+            .into_iter()
+            .find_map(|name| self.values(0, ("FieldData", name), 1).ok()?.pop())
     }
 
     /// One piece's values of an array, of which there may be at most `limit`.
@@ -223,20 +238,23 @@ impl Vtu {
         }
         let chunks: Option<Vec<_>> = packed.iter().map(|&size| block.split_off(..size)).collect();
         let mut bytes = vec![0; total];
-        let inflate = |(out, chunk): (&mut [u8], &[u8])| match self.compressor.as_str() {
-            "vtkZLibDataCompressor" => {
-                let mut decoder = flate2::bufread::ZlibDecoder::new(chunk);
-                // Reading on to the end tests the checksum.
-                decoder
-                    .read_exact(out)
-                    .and_then(|()| decoder.read(&mut [0]))
-                    .map(drop)
-                    .map_err(|cause| cause.to_string())
-            }
-            "vtkLZ4DataCompressor" => lz4_flex::block::decompress_into(chunk, out)
+        let inflate = |(out, chunk): (&mut [u8], &[u8])| {
+            let mut decoder: Box<dyn Read> = match self.compressor.as_str() {
+                "vtkZLibDataCompressor" => Box::new(flate2::bufread::ZlibDecoder::new(chunk)),
+                "vtkLZMADataCompressor" => Box::new(lzma_rust2::XzReader::new(chunk, false)),
+                "vtkLZ4DataCompressor" => {
+                    return lz4_flex::block::decompress_into(chunk, out)
+                        .map(drop)
+                        .map_err(|cause| cause.to_string());
+                }
+                other => return Err(format!("it is compressed with {other}; save it with zlib")),
+            };
+            // Reading on to the end tests the checksum.
+            decoder
+                .read_exact(out)
+                .and_then(|()| decoder.read(&mut [0]))
                 .map(drop)
-                .map_err(|cause| cause.to_string()),
-            other => Err(format!("it is compressed with {other}; save it with zlib or LZ4")),
+                .map_err(|cause| cause.to_string())
         };
         bytes
             .par_chunks_mut(whole.max(1))
@@ -290,35 +308,4 @@ fn from_base64(text: &[u8]) -> Fallible<Vec<u8>> {
         BASE64_STANDARD_NO_PAD.decode_vec(run, &mut bytes)?;
     }
     Ok(bytes)
-}
-
-impl Archive for Vtu {
-    fn entries(&self) -> &[Entry] {
-        &self.entries
-    }
-
-    fn load(&mut self, index: usize) -> Fallible<Vec<f64>> {
-        let (entry, mut values) = (&self.entries[index], Vec::new());
-        for piece in 0..self.pieces.len() {
-            let part = match entry.name.split_once('/') {
-                Some(place) => self.values(piece, place, entry.size())?,
-                None if entry.name == POINTS => {
-                    self.values(piece, (POINTS, POINTS), entry.size())?
-                }
-                None => self.centres(piece)?,
-            };
-            values = if values.is_empty() { part } else { [values, part].concat() };
-        }
-        Ok(values)
-    }
-
-    fn points_of(&self, index: usize) -> Option<usize> {
-        Some(self.entries[index].name.starts_with("CellData/").into())
-    }
-
-    fn time(&self) -> Option<f64> {
-        ["TimeValue", "TIME"]
-            .into_iter()
-            .find_map(|name| self.values(0, ("FieldData", name), 1).ok()?.pop())
-    }
 }
