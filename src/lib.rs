@@ -48,6 +48,8 @@ pub mod sindy;
 mod words;
 pub mod workflow;
 
+// See Cargo.toml.
+use ciborium as _;
 pub use error::{Error, Result};
 /// The array library in this crate's API.
 pub use ndarray;

@@ -1,8 +1,7 @@
 // The time loop: one workgroup advances one run, by as many steps as the dispatch's budget allows.
 // CPU kernel: src/koch/cpu/mod.rs.
 //
-// Sizes: CELLS, LANES (the workgroup's), MODES, LEVELS.
-// resident.wgsl or tiled.wgsl says where the ring is kept, by defining the `*_ring` functions.
+// Sizes: CELLS, LANES (the workgroup's), SPAN (a lane's cells), ON_CHIP (0 or 1), MODES, LEVELS.
 
 struct Job {
     // Loop iterations that this dispatch may spend.
@@ -26,6 +25,9 @@ struct Job {
 
 // Time is a segment and an offset into it, so an f32 never has to hold a long run's clock.
 struct Clock {
+    run: u32,
+    // Its place among the runs whose frames are read, or UNREAD.
+    reader: u32,
     segment: u32,
     offset: f32,
     frame: u32,
@@ -64,8 +66,7 @@ const DIVERGED: u32 = 2u;
 const OUT_OF_STEPS: u32 = 3u;
 const WAITING_FOR_FRAME_SPACE: u32 = 4u;
 
-// A copy of a run in `states` has a row of states and, with a correction, one of (du, hf, 0, 0).
-const COPY_SIZE: u32 = CELLS * select(1u, 2u, TERMS > 0u);
+const UNREAD: u32 = 0xffffffffu;
 const INFINITY_BITS: u32 = 0x7f800000u;
 
 @group(0) @binding(0) var<uniform> job: Job;
@@ -80,19 +81,12 @@ const INFINITY_BITS: u32 = 0x7f800000u;
 @group(0) @binding(8) var<storage, read_write> summaries: array<Summary>;
 
 var<workgroup> first_clock: Clock;
-// Positive floats order as their bits do, so an integer maximum finds the largest.
 var<workgroup> peak_rate: atomic<u32>;
-// Each lane's state, and the waves and the flux at the interface on its right.
-var<workgroup> exchange: array<vec4f, LANES>;
-var<workgroup> waves: array<array<vec4f, LANES>, 3>;
-var<workgroup> fluxes: array<vec4f, LANES>;
-
 var<workgroup> peak_bits: array<atomic<u32>, 2>;
 
-// The highest temperature and pressure that this lane has surveyed for the step in hand.
-var<private> surveyed: vec2f;
 var<private> lane: u32;
 var<private> run: u32;
+var<private> reader: u32;
 
 // Multiplies a cell's site: (Da while the spark is on, 1, cos, sin of the feed's phase).
 struct Drive {
@@ -102,66 +96,6 @@ struct Drive {
 
 fn forcing(drive: Drive, site: vec4f) -> Forcing {
     return Forcing(drive.weights.x * site.x, dot(drive.weights.yzw, site.yzw), drive.running);
-}
-
-fn rate_bits(c: Constants, f: Forcing, s: Side, tracked: vec2f) -> u32 {
-    var rate = step_rate(c, f, s);
-    surveyed = max(surveyed, vec2f(s.sound * s.sound / c.gamma, s.pressure));
-    if TERMS > 0u {
-        rate = max(rate, f.running * correction_rate(c, variables(s.pressure / s.q.x, tracked)));
-    }
-    return select(INFINITY_BITS, bitcast<u32>(rate), is_physical(s));
-}
-
-// The correction's changes of u, du and hf in this lane's cell. `around` has the lanes that lie
-// 2 and 1 cells before it, and 1 and 2 after.
-fn correct_cell(c: Constants, here: Side, tracked: vec2f, around: vec4u, dt: f32) -> vec3f {
-    waves[0][lane] = variables(here.pressure / here.q.x, tracked);
-    workgroupBarrier();
-    let stencil = array(waves[0][around.x], waves[0][around.y], waves[0][lane], waves[0][around.z], waves[0][around.w]);
-    workgroupBarrier();
-    return correction_step(c, stencil, dt);
-}
-
-// Drivers regroup sums as they please. They cannot see through an OR with a zero that is known only
-// at run time.
-fn rounded(sum: vec4f) -> vec4f {
-    return bitcast<vec4f>(bitcast<vec4u>(sum) | vec4u(job.budget >> 31u));
-}
-
-// Transport, then the sources by the midpoint rule. The increments are summed before they meet
-// the state, which keeps a digit in f32.
-fn react(c: Constants, f: Forcing, q: vec4f, transport: vec4f, dt: f32) -> vec4f {
-    let moved = q + transport;
-    let midpoint = moved + 0.5 * dt * sources(c, f, moved);
-    return q + rounded(transport + dt * sources(c, f, midpoint));
-}
-
-// One step of this lane's cell. `exchange` must hold the neighbours' states.
-fn advance_cell(c: Constants, f: Forcing, here: Side, left: u32, right: u32, dt: f32) -> vec4f {
-    let there = side(c, exchange[right]);
-    let outer = outer_speeds(c, here, there);
-    let contact = contact_speed(here, there, outer.x, outer.y);
-    let star_l = star_state(here, outer.x, contact);
-    let star_r = star_state(there, outer.y, contact);
-    let slow = star_l - here.q;
-    let middle = star_r - star_l;
-    let fast = there.q - star_r;
-    waves[0][lane] = slow;
-    waves[1][lane] = middle;
-    waves[2][lane] = fast;
-    workgroupBarrier();
-
-    let nu = dt * c.cells_per_length;
-    let upwind = select(vec3u(right), vec3u(left), vec3f(outer.x, contact, outer.y) > vec3f(0.0));
-    let flux = euler_flux(here.q, here.velocity, here.pressure)
-        + wave_share(slow, dot(slow, waves[0][upwind.x]), outer.x, nu, c.limiter) * slow
-        + wave_share(middle, dot(middle, waves[1][upwind.y]), contact, nu, c.limiter) * middle
-        + wave_share(fast, dot(fast, waves[2][upwind.z]), outer.y, nu, c.limiter) * fast;
-    fluxes[lane] = flux;
-    workgroupBarrier();
-
-    return react(c, f, here.q, nu * (fluxes[left] - flux), dt);
 }
 
 // Rounds a step to the last bit of its segment's span, so that the offset sums steps exactly.
@@ -179,11 +113,12 @@ fn blend(before: vec4f, after: vec4f, weight: f32) -> vec4f {
     return select(before, (1.0 - weight) * before + weight * after, weight > 0.0);
 }
 
-fn record_cell(c: Constants, row: u32, cell: u32, q: vec4f, tracked: vec2f) {
+fn record_cell(c: Constants, frame: u32, cell: u32, q: vec4f, tracked: vec2f) {
     let slot = readout.slots[cell];
-    if slot >= job.slot_count {
+    if slot >= job.slot_count || reader == UNREAD {
         return;
     }
+    let row = reader * (job.end_frame - job.first_frame) + frame - job.first_frame;
     let g = gas(c, q);
     var values = array(q.x, g.velocity, g.pressure, g.temperature, q.w * g.inverse_density, tracked.x, tracked.y);
     for (var index = 0u; index < job.channel_count; index++) {
@@ -194,18 +129,21 @@ fn record_cell(c: Constants, row: u32, cell: u32, q: vec4f, tracked: vec2f) {
 @compute @workgroup_size(LANES)
 fn advance(@builtin(local_invocation_index) local: u32, @builtin(workgroup_id) group: vec3u) {
     lane = local;
-    run = group.x;
     if local == 0u {
         first_clock = clocks[group.x];
         atomicStore(&peak_rate, 0u);
+        atomicStore(&peak_bits[0], 0u);
+        atomicStore(&peak_bits[1], 0u);
     }
     var clock = workgroupUniformLoad(&first_clock);
+    run = clock.run;
+    reader = clock.reader;
     if clock.status == WAITING_FOR_FRAME_SPACE && clock.frame < job.end_frame {
         clock.status = RUNNING;
     }
-    let c = constants[group.x];
+    let c = constants[run];
     let fixed = job.fixed_dt > 0.0;
-    open_ring();
+    move_ring(true);
 
     var work = 0u;
     var peaks = vec2f(0.0);
@@ -216,8 +154,9 @@ fn advance(@builtin(local_invocation_index) local: u32, @builtin(workgroup_id) g
         let feed = unit_circle(time * c.feed_frequency + c.feed_phase);
         let drive = Drive(vec4f(segment.spark * c.da, 1.0, feed), segment.running);
 
-        surveyed = vec2f(0.0);
-        atomicMax(&peak_rate, survey_ring(c, drive, clock.steps));
+        let survey = survey_strip(c, drive);
+        let halo = read_halo();
+        atomicMax(&peak_rate, survey.rate_bits);
         let rate = workgroupUniformLoad(&peak_rate);
         if local == 0u {
             atomicStore(&peak_rate, 0u);
@@ -239,16 +178,15 @@ fn advance(@builtin(local_invocation_index) local: u32, @builtin(workgroup_id) g
             clock.status = OUT_OF_STEPS;
             break;
         }
-        advance_ring(c, drive, clock.steps, select(stride, job.fixed_dt, fixed));
-
-        while clock.frame < job.end_frame && frame_is_due(clock.frame, clock.segment, reached) {
-            let row = group.x * (job.end_frame - job.first_frame) + clock.frame - job.first_frame;
-            let weight = saturate((readout.frames[clock.frame].offset - clock.offset) / stride);
-            record_ring(c, clock.steps, row, weight);
-            clock.frame += 1u;
-            work += STEP_WORK / 4u * job.channel_count;
+        var due = Due(clock.frame, clock.frame, clock.offset, stride);
+        while due.end < job.end_frame && frame_is_due(due.end, clock.segment, reached) {
+            due.end += 1u;
+            work += SPAN * (job.channel_count + 2u);
         }
-        if frame_is_due(clock.frame, clock.segment, reached) {
+        let must_wait = frame_is_due(due.end, clock.segment, reached);
+        advance_strip(c, drive, halo, select(stride, job.fixed_dt, fixed), due, is_kept && !must_wait);
+        clock.frame = due.end;
+        if must_wait {
             // The step is dropped, and taken again once the host has emptied `frames`.
             clock.status = WAITING_FOR_FRAME_SPACE;
             break;
@@ -258,28 +196,25 @@ fn advance(@builtin(local_invocation_index) local: u32, @builtin(workgroup_id) g
             break;
         }
 
-        commit_ring();
-        peaks = max(peaks, f32(segment.watched) * surveyed);
+        peaks = max(peaks, f32(segment.watched) * survey.peaks);
         clock.steps += 1u;
         clock.offset = reached;
         if reached >= segment.span {
             clock.segment += 1u;
             clock.offset = 0.0;
             if segment.sampled == 1u {
-                share_ring();
-                observe(c, clock.steps, group.x);
-                workgroupBarrier();
-                work += CELLS;
+                peaks = max(peaks, observe(c));
+                work += SAMPLE_WORK;
             }
         }
     }
 
-    close_ring();
+    move_ring(false);
     atomicMax(&peak_bits[0], bitcast<u32>(peaks.x));
     atomicMax(&peak_bits[1], bitcast<u32>(peaks.y));
     workgroupBarrier();
     if local == 0u {
-        add_peaks(group.x, bitcast<vec2f>(vec2u(atomicLoad(&peak_bits[0]), atomicLoad(&peak_bits[1]))));
+        add_peaks(bitcast<vec2f>(vec2u(atomicLoad(&peak_bits[0]), atomicLoad(&peak_bits[1]))));
         clock.dispatches += 1u;
         clocks[group.x] = clock;
     }

@@ -50,38 +50,83 @@ fn add_mode(before: ModeSums, a: vec2f, is_first: bool) -> ModeSums {
     return sums;
 }
 
-fn add_peaks(slot: u32, peaks: vec2f) {
-    summaries[slot].peak_temperature = max(summaries[slot].peak_temperature, peaks.x);
-    summaries[slot].peak_pressure = max(summaries[slot].peak_pressure, peaks.y);
+fn add_peaks(peaks: vec2f) {
+    summaries[run].peak_temperature = max(summaries[run].peak_temperature, peaks.x);
+    summaries[run].peak_pressure = max(summaries[run].peak_pressure, peaks.y);
 }
 
-// Lane k sums wavenumber k + 1 of the temperature.
-fn observe(c: Constants, steps: u32, slot: u32) {
-    if lane >= MODES {
-        return;
-    }
+// The loop iterations of a sample.
+const SAMPLE_WORK: u32 = SPAN * (MODES + 2u) + 2u * LANES;
+
+// A value from each lane.
+var<workgroup> shares: array<vec4f, LANES>;
+
+fn rotate(a: vec2f, by: vec2f) -> vec2f {
+    return a.x * by + a.y * vec2f(-by.y, by.x);
+}
+
+// exp(−2πi · wavenumber · cell / CELLS).
+fn twiddle(wavenumber: u32, cell: u32) -> vec2f {
+    return unit_circle(-f32(wavenumber * cell % CELLS) / f32(CELLS));
+}
+
+// Takes a sample, and returns the highest temperature and pressure in this lane's strip.
+// Among each MODES lanes, lane k sums wavenumber k + 1 of the temperature over all their strips.
+fn observe(c: Constants) -> vec2f {
     // Measuring from one cell's value keeps a faint ripple clear of round-off in the mean.
-    let level = gas(c, read_ring(steps, 0u)).temperature;
+    shares[lane].y = gas(c, read_cell(lane).q).temperature;
+    workgroupBarrier();
+    let level = shares[0].y;
+    let mode = lane % MODES;
+    let first_lane = lane - mode;
+    let per_strip = twiddle(mode + 1u, SPAN);
     var coefficient = vec2f(0.0);
     var sum = vec3f(0.0);
-    var peak = vec2f(0.0);
-    for (var cell = 0u; cell < CELLS; cell++) {
-        let g = gas(c, read_ring(steps, cell));
-        let deviation = g.temperature - level;
-        coefficient += deviation * unit_circle(-f32((lane + 1u) * cell % CELLS) / f32(CELLS));
-        sum += vec3f(deviation, deviation * deviation, g.pressure);
-        peak = max(peak, vec2f(g.temperature, g.pressure));
-    }
-    let before = summaries[slot].modes[lane];
-    summaries[slot].modes[lane] = add_mode(before, coefficient / f32(CELLS), before.samples == 0u);
-    if lane == 0u {
-        let mean = sum / f32(CELLS);
-        summaries[slot].temperature += level + mean.x;
-        summaries[slot].pressure += mean.z;
-        add_peaks(slot, peak);
-        if before.samples % job.stride == 0u {
-            summaries[slot].levels[before.samples / job.stride] = array(level + mean.x, mean.z);
+    var peaks = vec2f(0.0);
+    for (var place = 0u; place < SPAN; place++) {
+        var deviation = 0.0;
+        if place < strip_length() {
+            let g = gas(c, read_cell(own_slot(place)).q);
+            deviation = g.temperature - level;
+            sum += vec3f(deviation, deviation * deviation, g.pressure);
+            peaks = max(peaks, vec2f(g.temperature, g.pressure));
         }
-        summaries[slot].variance += mean.y - mean.x * mean.x;
+        shares[lane].x = deviation;
+        workgroupBarrier();
+        var part = vec2f(0.0);
+        for (var other = 1u; other <= MODES; other++) {
+            part = rotate(part, per_strip);
+            part.x += shares[first_lane + MODES - other].x;
+        }
+        coefficient += rotate(part, twiddle(mode + 1u, first_lane * SPAN + place));
+        workgroupBarrier();
     }
+
+    shares[lane] = vec4f(sum, 0.0);
+    workgroupBarrier();
+    if lane == 0u {
+        var total = vec3f(0.0);
+        for (var other = 0u; other < LANES; other++) {
+            total += shares[other].xyz;
+        }
+        let mean = total / f32(CELLS);
+        let samples = summaries[run].modes[0].samples;
+        summaries[run].temperature += level + mean.x;
+        summaries[run].pressure += mean.z;
+        summaries[run].variance += mean.y - mean.x * mean.x;
+        if samples % job.stride == 0u {
+            summaries[run].levels[samples / job.stride] = array(level + mean.x, mean.z);
+        }
+    }
+    workgroupBarrier();
+    shares[lane] = coefficient.xyxy;
+    workgroupBarrier();
+    if lane < MODES {
+        for (var other = lane + MODES; other < LANES; other += MODES) {
+            coefficient += shares[other].xy;
+        }
+        let before = summaries[run].modes[lane];
+        summaries[run].modes[lane] = add_mode(before, coefficient / f32(CELLS), before.samples == 0u);
+    }
+    return peaks;
 }

@@ -48,6 +48,16 @@ struct Side {
     enthalpy: f32,
 }
 
+// The solution at an interface.
+struct Waves {
+    slow: vec4f,
+    middle: vec4f,
+    fast: vec4f,
+    speeds: vec3f,
+    // Of the cell on its left.
+    flux: vec4f,
+}
+
 const REACTION_THRESHOLD: f32 = 1.01;
 
 fn gas(c: Constants, q: vec4f) -> Gas {
@@ -109,12 +119,33 @@ fn euler_flux(q: vec4f, velocity: f32, pressure: f32) -> vec4f {
     return vec4f(q.y, q.y * velocity + pressure, (q.z + pressure) * velocity, q.w * velocity);
 }
 
+fn riemann(c: Constants, l: Side, r: Side) -> Waves {
+    let outer = outer_speeds(c, l, r);
+    let contact = contact_speed(l, r, outer.x, outer.y);
+    let star_l = star_state(l, outer.x, contact);
+    let star_r = star_state(r, outer.y, contact);
+    return Waves(star_l - l.q, star_r - star_l, r.q - star_r, vec3f(outer.x, contact, outer.y), euler_flux(l.q, l.velocity, l.pressure));
+}
+
+// Each family's dot product between two interfaces.
+fn overlap(a: Waves, b: Waves) -> vec3f {
+    return vec3f(dot(a.slow, b.slow), dot(a.middle, b.middle), dot(a.fast, b.fast));
+}
+
 // How much of a wave crosses its interface: the upwind part, and the limited correction.
 // `overlap` is its dot product with the same family's wave one interface upwind.
 fn wave_share(wave: vec4f, overlap: f32, speed: f32, nu: f32, steepest: f32) -> f32 {
     let ratio = max(overlap / max(dot(wave, wave), 1e-30), 0.0);
     let limiter = min(min(ratio * steepest, 0.5 * ratio + 0.5), steepest);
     return min(speed, 0.0) + 0.5 * abs(speed) * (1.0 - nu * abs(speed)) * limiter;
+}
+
+fn limited_flux(c: Constants, w: Waves, behind: vec3f, ahead: vec3f, nu: f32) -> vec4f {
+    let upwind = select(ahead, behind, w.speeds > vec3f(0.0));
+    return w.flux
+        + wave_share(w.slow, upwind.x, w.speeds.x, nu, c.limiter) * w.slow
+        + wave_share(w.middle, upwind.y, w.speeds.y, nu, c.limiter) * w.middle
+        + wave_share(w.fast, upwind.z, w.speeds.z, nu, c.limiter) * w.fast;
 }
 
 fn sources(c: Constants, f: Forcing, q: vec4f) -> vec4f {

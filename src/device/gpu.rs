@@ -1,6 +1,7 @@
 //! Finding adapters, opening one, and noticing when it fails.
 
 use std::fmt;
+use std::ops::Range;
 use std::sync::{Arc, OnceLock, mpsc};
 
 use super::Shader;
@@ -127,7 +128,11 @@ impl Gpu {
             layout: None,
             module: &module,
             entry_point: Some("main"),
-            compilation_options: Default::default(),
+            // Our shaders write before they read. Zeroing takes DX12's compiler many seconds.
+            compilation_options: wgpu::PipelineCompilationOptions {
+                zero_initialize_workgroup_memory: false,
+                ..Default::default()
+            },
             cache: None,
         });
         self.check().map(|()| pipeline)
@@ -161,17 +166,32 @@ impl Gpu {
         buffer
     }
 
-    /// Waits for all submitted work, then copies a whole buffer to the host.
-    pub(crate) fn download<T: bytemuck::Pod>(&self, buffer: &wgpu::Buffer) -> Result<Vec<T>> {
-        self.finish_download(self.start_download(buffer))
+    /// Queues the zeroing of a buffer.
+    pub(crate) fn clear(&self, buffer: &wgpu::Buffer) {
+        let mut encoder = self.device.create_command_encoder(&Default::default());
+        encoder.clear_buffer(buffer, 0, None);
+        self.queue.submit([encoder.finish()]);
     }
 
     /// Queues a copy of a buffer as the work so far leaves it. More work may follow at once.
     pub(crate) fn start_download(&self, buffer: &wgpu::Buffer) -> Download {
+        self.start_download_of(buffer, std::slice::from_ref(&(0..buffer.size())))
+    }
+
+    /// The same for some of its bytes, which arrive end to end.
+    pub(crate) fn start_download_of(
+        &self,
+        buffer: &wgpu::Buffer,
+        parts: &[Range<u64>],
+    ) -> Download {
         use wgpu::BufferUsages as Use;
-        let staging = self.buffer(buffer.size() as usize, Use::MAP_READ | Use::COPY_DST);
-        let mut encoder = self.device.create_command_encoder(&Default::default());
-        encoder.copy_buffer_to_buffer(buffer, 0, &staging, 0, buffer.size());
+        let bytes: u64 = parts.iter().map(|part| part.end - part.start).sum();
+        let staging = self.buffer(bytes as usize, Use::MAP_READ | Use::COPY_DST);
+        let (mut encoder, mut at) = (self.device.create_command_encoder(&Default::default()), 0);
+        for part in parts {
+            encoder.copy_buffer_to_buffer(buffer, part.start, &staging, at, part.end - part.start);
+            at += part.end - part.start;
+        }
         let submission = self.queue.submit([encoder.finish()]);
         let (sender, mapped) = mpsc::channel();
         staging.map_async(wgpu::MapMode::Read, .., move |result| drop(sender.send(result)));

@@ -1,6 +1,6 @@
 //! What an [`Ensemble`](super::Ensemble) asks of the device that holds its runs.
 
-use ndarray::ArrayViewMut2;
+use ndarray::{Array2, ArrayViewMut2};
 
 use super::observer::SummarySums;
 use super::schedule::Leg;
@@ -19,6 +19,12 @@ pub(super) struct Clock {
     pub is_stopped: bool,
 }
 
+impl Clock {
+    pub(super) fn is_going(&self) -> bool {
+        self.status == Status::Ok && !self.is_stopped
+    }
+}
+
 /// What is read at each frame.
 #[derive(Clone, Debug, Default)]
 pub(super) struct Readout {
@@ -28,11 +34,18 @@ pub(super) struct Readout {
     pub cells: Vec<usize>,
 }
 
+impl Readout {
+    /// One run's tables, which read as NaN where it does not reach.
+    pub(super) fn blank_tables(&self, rows: usize) -> Vec<Array2<f64>> {
+        vec![Array2::from_elem((rows, self.cells.len()), f64::NAN); self.channels.len()]
+    }
+}
+
 pub(super) const CHANNELS: usize = Quantity::ALL.len() + 2;
 /// The channels of a correction's du and hf.
 pub(super) const TRACKED: [usize; 2] = [CHANNELS - 2, CHANNELS - 1];
 
-/// One run's `[frame, cell]` table for each channel.
+/// One run's `[frame, cell]` table for each channel, or none if it is not read.
 pub(super) type Tables<'a> = Vec<ArrayViewMut2<'a, f64>>;
 
 pub(super) trait Backend: Send {
@@ -51,6 +64,7 @@ pub(super) trait Backend: Send {
     /// Gives a run this case's parameters.
     fn set_params(&mut self, member: usize, case: &Case);
 
-    /// Each run's sums over its samples since the last call, whose legs had this `stride`.
-    fn take_sums(&mut self, stride: usize) -> Result<Vec<SummarySums>>;
+    /// Some runs' sums over their samples since the last call, whose legs had this `stride`.
+    /// The others' are lost.
+    fn take_sums(&mut self, members: &[usize], stride: usize) -> Result<Vec<SummarySums>>;
 }

@@ -1,6 +1,7 @@
 //! Taking a batch of runs from t = 0 to their ends.
 
 use ndarray::Array2;
+use rayon::prelude::*;
 
 use super::backend::Readout;
 use super::{Case, Ensemble, Params, Quantity, Run, Solver, State, Status, Summary, opposed};
@@ -131,20 +132,24 @@ fn note_ends(
     ends: &mut [Option<End>],
     is_limit: bool,
 ) -> Result<()> {
-    let mut states = Vec::new();
+    let mut wanted = Vec::new();
     for (member, end) in ends.iter_mut().enumerate().filter(|(_, end)| end.is_none()) {
         let ((status, time), summary) = (ensemble.status(member), ensemble.summary(member));
         if is_limit || summary.is_none_or(|summary| summary.settled) {
             let is_wanted = cases[member].keep_state
                 || cases[member].correction.is_some()
                 || is_opposed(summary);
-            let is_needed = is_wanted && status == Status::Ok;
-            if is_needed && states.is_empty() {
-                states = ensemble.states()?;
-            }
-            let state = is_needed.then(|| std::mem::take(&mut states[member]));
-            *end = Some(End { status, time, steps: ensemble.steps(member), summary, state });
+            *end = Some(End { status, time, steps: ensemble.steps(member), summary, state: None });
+            wanted.extend(
+                end.as_mut().filter(|_| is_wanted && status == Status::Ok).map(|end| (member, end)),
+            );
         }
+    }
+    if !wanted.is_empty() {
+        let (members, ends): (Vec<_>, Vec<_>) = wanted.into_iter().unzip();
+        ends.into_iter()
+            .zip(ensemble.states_of(&members)?)
+            .for_each(|(end, state)| end.state = Some(state));
     }
     Ok(())
 }
@@ -174,11 +179,11 @@ fn measure_opposed(solver: &Solver, cases: &[&Case], ends: &mut [End], cores: us
             let times =
                 (0..(span(part[0].1) / interval).ceil() as usize).map(|row| row as f64 * interval);
             let fields = ensemble.fields(&Vec::from_iter(times), &[Quantity::Temperature])?;
-            for ((case, end), tables) in part.iter_mut().zip(fields) {
+            part.par_iter_mut().zip(fields).for_each(|((case, end), tables)| {
                 let families = opposed::families(&tables[0], case.params.length, interval);
                 end.summary =
                     end.summary.map(|summary| summary.with_opposed(families, &case.params));
-            }
+            });
         }
     }
     Ok(())

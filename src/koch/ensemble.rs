@@ -1,6 +1,7 @@
 //! Many runs that stay on their device, and are stepped together on one clock.
 
 use ndarray::{Array2, Array3, s};
+use rayon::prelude::*;
 
 use super::backend::{Backend, CHANNELS, Clock, Readout, TRACKED, Tables};
 use super::params::MAX_TIME;
@@ -101,7 +102,7 @@ impl Ensemble {
     /// Advances through rising `times`, and reads some quantities at each. Returns, for each run and
     /// each quantity, a `[time, cell]` table. The first time may be the present.
     pub fn fields(&mut self, times: &[f64], wanted: &[Quantity]) -> Result<Vec<Vec<Array2<f64>>>> {
-        self.whole_rings(times, wanted.iter().map(|&quantity| quantity as usize).collect())
+        self.read(times, &self.whole_rings(wanted.iter().map(|&quantity| quantity as usize)))
     }
 
     /// As [`Self::fields`], for one quantity at a few angles: `[run, time, angle]`. Only the cells
@@ -134,6 +135,11 @@ impl Ensemble {
 
     /// Each run's whole state now.
     pub fn states(&mut self) -> Result<Vec<State>> {
+        self.states_of(&Vec::from_iter(0..self.members()))
+    }
+
+    /// The same for some runs. No other's leaves the device.
+    pub(super) fn states_of(&mut self, members: &[usize]) -> Result<Vec<State>> {
         let tracked = TRACKED.into_iter().filter(|_| self.members[0].case.correction.is_some());
         let channels =
             State::QUANTITIES.map(|quantity| quantity as usize).into_iter().chain(tracked);
@@ -145,7 +151,10 @@ impl Ensemble {
                 (!du.is_empty()).then(|| du.into_iter().zip(hf).map(Into::into).collect());
             State { density, velocity, pressure, progress, tracked }
         };
-        Ok(self.whole_rings(&[self.time()], channels.collect())?.into_iter().map(state).collect())
+        let (readout, mut tables) = (self.whole_rings(channels), vec![Vec::new(); self.members()]);
+        members.iter().for_each(|&member| tables[member] = readout.blank_tables(1));
+        self.read_into(&[self.time()], &readout, &mut tables, 0)?;
+        Ok(members.iter().map(|&member| state(std::mem::take(&mut tables[member]))).collect())
     }
 
     /// What a run did over the last whole window of its diagnostics. `None` without diagnostics,
@@ -203,12 +212,8 @@ impl Ensemble {
         Ok(self.members.get(member).ok_or_else(missing)?.case.clone())
     }
 
-    fn whole_rings(
-        &mut self,
-        times: &[f64],
-        channels: Vec<usize>,
-    ) -> Result<Vec<Vec<Array2<f64>>>> {
-        self.read(times, &Readout { channels, cells: (0..self.params(0).cells).collect() })
+    fn whole_rings(&self, channels: impl Iterator<Item = usize>) -> Readout {
+        Readout { channels: channels.collect(), cells: (0..self.params(0).cells).collect() }
     }
 
     fn read(&mut self, times: &[f64], readout: &Readout) -> Result<Vec<Vec<Array2<f64>>>> {
@@ -220,8 +225,7 @@ impl Ensemble {
         ensure!(of.channels.len() <= CHANNELS, "a quantity is asked for twice");
         let size = (self.members() * of.channels.len() * of.cells.len()).saturating_mul(rows);
         ensure!(size <= MAX_VALUES, "one reading has at most {MAX_VALUES} values, not {size}");
-        let blank = |_| Array2::from_elem((rows, of.cells.len()), f64::NAN);
-        Ok(self.members.iter().map(|_| of.channels.iter().map(blank).collect()).collect())
+        Ok((0..self.members()).into_par_iter().map(|_| of.blank_tables(rows)).collect())
     }
 
     /// Fills `tables` from the row `first`, pausing where a window of the diagnostics closes.
@@ -266,10 +270,12 @@ impl Ensemble {
         let [start, interval] =
             [window.first, interval].map(|position| self.schedule.time(position));
         let level_interval = interval * window.stride as f64;
-        let sums = self.members.iter_mut().zip(self.backend.take_sums(window.stride)?);
-        for (member, sums) in
-            sums.filter(|(member, _)| !member.is_stopped && member.failed_at.is_none())
-        {
+        let is_live = |member: &Member| !member.is_stopped && member.failed_at.is_none();
+        let live =
+            Vec::from_iter((0..self.members()).filter(|&index| is_live(&self.members[index])));
+        let sums = self.backend.take_sums(&live, window.stride)?;
+        let members = Vec::from_iter(self.members.iter_mut().filter(|member| is_live(member)));
+        members.into_par_iter().zip(sums).for_each(|(member, sums)| {
             let now = Observed {
                 waves: sums.temperature.classify(),
                 sums,
@@ -284,7 +290,7 @@ impl Ensemble {
                 .is_some_and(|before| before.start >= started && settling::holds(before, &now));
             member.held = if holds { member.held + 1 } else { 0 };
             member.windows = before.into_iter().chain([now]).collect();
-        }
+        });
         Ok(())
     }
 

@@ -109,7 +109,7 @@ impl Solver {
     }
 
     /// Puts runs on the device at t = 0, to be stepped together. It takes up to 8,192, and fewer of
-    /// over 256 cells. Automatic cells are the most that any of them needs.
+    /// over 512 cells. Automatic cells are the most that any of them needs.
     pub fn ensemble(&self, cases: &[Case]) -> Result<Ensemble> {
         self.checked_start(cases, false)
     }

@@ -197,7 +197,7 @@ impl Sweep {
                 * steps
                 * CORE_SECONDS_PER_CELL_STEP,
             most_cores: self.runs() / line,
-            dispatches: (line * params.cell_count().div_ceil(super::gpu::MAX_LANES)) as f64
+            dispatches: (line * super::gpu::step_turns(params.cell_count())) as f64
                 * steps
                 * DISPATCHES_PER_STEP,
         }

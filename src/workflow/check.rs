@@ -73,8 +73,8 @@ fn solver(device: &Device) -> Result<Vec<Check>> {
             ],
         )?,
     ];
-    // The GPU keeps a ring of up to 192 cells in registers, and walks a larger one in tiles.
-    for cells in [17, 100, 192, 193, 449] {
+    // The GPU keeps a ring on the chip if it fits, and the last lanes' strips may be short or empty.
+    for cells in [17, 100, 384, 449, 2051] {
         let limiter = Params::default().limiter;
         let params =
             Params { cells, limiter, t_end: 1.0, dt: Some(0.001), ..settled.params.running() };

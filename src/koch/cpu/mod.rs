@@ -75,8 +75,7 @@ impl<T: Real> Backend for Batch<T> {
         let members = self.0.par_iter_mut().zip(clocks).zip(tables).with_max_len(1);
         let is_long =
             leg.time(leg.segments.len() - 1, leg.stop) - leg.time(0, 0.0) > SHORTEST_SHARED_LEG;
-        let going =
-            members.filter(|((_, clock), _)| clock.status == Status::Ok && !clock.is_stopped);
+        let going = members.filter(|((_, clock), _)| clock.is_going());
         going.for_each(|(((arcs, member), clock), mut tables)| {
             *clock = arcs.with_team(&member.constants.narrow(), is_long, |ring| {
                 member.advance(ring, leg, readout, *clock, &mut tables)
@@ -97,10 +96,11 @@ impl<T: Real> Backend for Batch<T> {
         member.constants = case.constants();
     }
 
-    fn take_sums(&mut self, _: usize) -> Result<Vec<SummarySums>> {
+    fn take_sums(&mut self, members: &[usize], _: usize) -> Result<Vec<SummarySums>> {
         let observers = self.0.iter_mut().map(|(_, member)| member.observer.as_mut());
         let take = |observer: &mut Observer| std::mem::take(&mut observer.sums);
-        Ok(observers.map(|observer| observer.map(take).unwrap_or_default()).collect())
+        let mut all = Vec::from_iter(observers.map(|observer| observer.map(take)));
+        Ok(members.iter().map(|&member| all[member].take().unwrap_or_default()).collect())
     }
 }
 

@@ -1,4 +1,4 @@
-//! One ring in memory, and one step over it. Shader: `shaders/koch/tiled.wgsl` and `advance_cell`.
+//! One ring in memory, and one step over it. Shader: `shaders/koch/ring.wgsl`.
 //!
 //! The ring is cut into tiles that fit the L1 cache. A step is several short passes over a tile,
 //! because a core overlaps short chains of dependent instructions far better than long ones.

@@ -7,7 +7,7 @@ use ndarray::ArrayView1;
 use rayon::prelude::*;
 
 use super::layout::{Clock, Frame, Job, Segment};
-use super::{BUFFER_BYTES, Batch, MAX_LANES};
+use super::{BUFFER_BYTES, Batch};
 use crate::device::Download;
 use crate::error::{Error, Result};
 use crate::koch::backend::{self, Readout, Tables};
@@ -18,8 +18,8 @@ const TARGET_DISPATCH: Duration = Duration::from_millis(100);
 /// Loop iterations in one dispatch. Some drivers silently end every loop after 65,535, and the
 /// budget can be overrun by one step, one sample and a window's frames.
 const BUDGETS: std::ops::RangeInclusive<f64> = 8.0..=16_384.0;
-pub(super) const FIRST_BUDGET: f64 = 64.0;
-/// Frame rows that a lane may write in one dispatch, in tiles.
+pub(super) const FIRST_BUDGET: f64 = 256.0;
+/// The cells that a lane may write to frames in one dispatch.
 const MAX_FRAME_WORK: usize = 2048;
 /// The most that the budget grows from one dispatch to the next.
 const MAX_GROWTH: f64 = 4.0;
@@ -52,12 +52,17 @@ impl<'a> Dispatcher<'a> {
         leg: &Leg,
         readout: &Readout,
         clocks: &[backend::Clock],
+        tables: &[Tables],
     ) -> Self {
         let (gpu, last) = (&batch.gpu, leg.segments.len() - 1);
         // Rounding must not carry the stop, or a run that was just placed, to its segment's end.
         let short_of_end = |index: usize| (leg.segments[index].span as f32).next_down();
         let stop = (leg.stop as f32).min(short_of_end(last));
-        let clocks = clocks.iter().map(Clock::narrow);
+        // Only the runs that are going get a workgroup, and only those that are read get frames.
+        let going = (0..clocks.len()).filter(|&run| clocks[run].is_going());
+        let readers = Vec::from_iter(going.clone().filter(|&run| !tables[run].is_empty()));
+        let clocks =
+            going.map(|run| Clock::narrow(&clocks[run], run, readers.binary_search(&run).ok()));
         let clocks =
             clocks.map(|clock| Clock { offset: clock.offset.min(short_of_end(0)), ..clock });
         let clocks = Vec::from_iter(clocks);
@@ -73,15 +78,15 @@ impl<'a> Dispatcher<'a> {
             let offset = (offset as f32).min(if segment == last { stop } else { f32::MAX });
             Frame { segment: segment as u32, offset }
         };
-        let mut slots = vec![u32::MAX; batch.cells];
+        let mut slots = vec![u32::MAX; batch.shape.cells];
         readout.cells.iter().zip(0..).for_each(|(&cell, slot)| slots[cell] = slot);
         // An array in a binding may not be empty.
         let frames = Vec::from_iter(leg.frames.iter().chain([&(0, 0.0)]).map(frame));
 
         let row_bytes =
-            clocks.len() * readout.channels.len() * readout.cells.len() * size_of::<f32>();
+            readers.len() * readout.channels.len() * readout.cells.len() * size_of::<f32>();
         let window = (BUFFER_BYTES / row_bytes.max(1))
-            .clamp(1, MAX_FRAME_WORK / batch.cells.div_ceil(MAX_LANES))
+            .clamp(1, MAX_FRAME_WORK / batch.shape.span())
             .min(leg.frames.len());
         let buffers = [
             gpu.zeroed(size_of::<Job>().next_multiple_of(16)),
@@ -139,8 +144,9 @@ impl<'a> Dispatcher<'a> {
             }
         };
         arriving.map_or(Ok(()), |frames| self.record(frames, &mut tables))?;
-        for (end, clock) in ends.iter_mut().zip(clocks) {
-            *end = clock.widen().ok_or_else(|| Error::device("the GPU left a run unfinished"))?;
+        for clock in clocks {
+            ends[clock.run as usize] =
+                clock.widen().ok_or_else(|| Error::device("the GPU left a run unfinished"))?;
         }
         Ok(())
     }
@@ -153,18 +159,25 @@ impl<'a> Dispatcher<'a> {
     ) -> Result<()> {
         let frames: Vec<f32> = self.batch.gpu.finish_download(download)?;
         let (channels, slots) = (self.job.channel_count as usize, self.job.slot_count as usize);
-        let runs = tables.par_iter_mut().zip(frames.par_chunks(window.len() * channels * slots));
-        runs.zip(clocks).for_each(|((tables, rows), clock)| {
-            for (frame, row) in
-                (window.start..clock.frame as usize).zip(rows.chunks(channels * slots))
-            {
-                for (table, values) in tables.iter_mut().zip(row.chunks(slots)) {
-                    table
-                        .row_mut(frame)
-                        .zip_mut_with(&ArrayView1::from(values), |to, &from| *to = from.into());
+        tables.par_iter_mut().enumerate().filter(|(_, tables)| !tables.is_empty()).for_each(
+            |(run, tables)| {
+                let Ok(place) = clocks.binary_search_by_key(&run, |clock| clock.run as usize)
+                else {
+                    return;
+                };
+                let clock = clocks[place];
+                let rows = &frames[clock.reader as usize * window.len() * channels * slots..];
+                for (frame, row) in
+                    (window.start..clock.frame as usize).zip(rows.chunks(channels * slots))
+                {
+                    for (table, values) in tables.iter_mut().zip(row.chunks(slots)) {
+                        table
+                            .row_mut(frame)
+                            .zip_mut_with(&ArrayView1::from(values), |to, &from| *to = from.into());
+                    }
                 }
-            }
-        });
+            },
+        );
         Ok(())
     }
 

@@ -29,7 +29,7 @@ shared! {
         budget: u32, last_segment: u32, stop: f32, first_frame: u32, end_frame: u32, frame_count: u32, fixed_dt: f32,
         channels: u32, channel_count: u32, slot_count: u32, stride: u32,
     }
-    struct Clock { segment: u32, offset: f32, frame: u32, steps: u32, step_limit: u32, status: u32, dispatches: u32 }
+    struct Clock { run: u32, reader: u32, segment: u32, offset: f32, frame: u32, steps: u32, step_limit: u32, status: u32, dispatches: u32 }
     struct Segment { start: f32, span: f32, spark: f32, running: f32, sampled: u32, watched: u32 }
     struct Term { powers: [u32; 4], coefficient: f32, variable: u32, order: u32, channel: u32 }
     struct Correction { offset: f32, span: f32, inverse_span: f32, frame_speed: f32, terms: [Term; MAX_TERMS] }
@@ -43,11 +43,11 @@ shared! {
 
 /// `status` is 0 while a run has steps left to take, and then 1 more than its [`Status`].
 impl Clock {
-    /// At the start of a leg.
-    pub(super) fn narrow(clock: &backend::Clock) -> Self {
-        let &backend::Clock { offset, steps, step_limit, status, is_stopped, .. } = clock;
-        let status = if status == Status::Ok && !is_stopped { 0 } else { status as u32 + 1 };
-        Self { offset: offset as f32, steps, step_limit, status, ..Self::zeroed() }
+    /// A run that is to be advanced, at the start of a leg.
+    pub(super) fn narrow(clock: &backend::Clock, run: usize, reader: Option<usize>) -> Self {
+        let &backend::Clock { offset, steps, step_limit, .. } = clock;
+        let (run, reader) = (run as u32, reader.map_or(u32::MAX, |reader| reader as u32));
+        Self { run, reader, offset: offset as f32, steps, step_limit, ..Self::zeroed() }
     }
 
     /// `None` until it has reached the leg's end, or failed.

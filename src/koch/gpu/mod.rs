@@ -7,6 +7,7 @@ use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
 
 use bytemuck::Zeroable;
+use rayon::prelude::*;
 
 use self::layout::{Correction, Summary};
 use super::Case;
@@ -18,8 +19,12 @@ use super::schedule::Leg;
 use crate::device::{Gpu, Shader};
 use crate::error::Result;
 
-/// WebGPU guarantees 256 lanes and 16 KiB. A lane takes 80 bytes, and the clock a few more.
-pub(super) const MAX_LANES: usize = 192;
+/// WebGPU guarantees this many. A workgroup is whole sets of `MAX_MODES` lanes, which share a sample.
+const MAX_LANES: usize = 256;
+/// The cells that a lane takes if it can. Fewer repeat more work, and more make a small batch wait.
+const BEST_SPAN: usize = 4;
+/// The workgroup memory that a run may take. More would leave room for too few runs at once.
+const CHIP_BYTES: usize = 32 << 10;
 /// Enough runs to fill the largest GPUs.
 const MAX_RUNS: usize = 8192;
 const STATE_BYTES: usize = size_of::<[f32; 4]>();
@@ -41,38 +46,65 @@ impl Shape {
         Self { cells: case.params.cells, terms }
     }
 
-    /// The tiled driver keeps two copies of each run.
-    fn copies(self) -> usize {
-        if self.cells <= MAX_LANES { 1 } else { 2 }
+    /// The cells in a lane's strip.
+    fn span(self) -> usize {
+        self.cells.div_ceil(self.lanes())
     }
 
-    /// The entries of `states` in one copy.
-    fn copy_size(self) -> usize {
-        self.cells * if self.terms > 0 { 2 } else { 1 }
+    fn lanes(self) -> usize {
+        lanes(self.cells)
+    }
+
+    /// Room for every lane's whole strip.
+    fn slots(self) -> usize {
+        self.lanes() * self.span()
+    }
+
+    /// A value for each cell, in the order in which the shader keeps them.
+    fn arranged(self, cells: &[[f64; 4]]) -> impl Iterator<Item = f32> {
+        let (lanes, span) = (self.lanes(), self.span());
+        let cell = move |slot: usize| cells[(slot % lanes * span + slot / lanes) % self.cells];
+        (0..self.slots()).flat_map(cell).map(|value| value as f32)
     }
 }
 
-fn shader(Shape { cells, terms }: Shape) -> Shader {
-    let (storage, lanes) = if cells <= MAX_LANES {
-        (include_str!("../../../shaders/koch/resident.wgsl"), cells.next_multiple_of(32))
-    } else {
-        (include_str!("../../../shaders/koch/tiled.wgsl"), MAX_LANES)
-    };
+/// The workgroup that takes the fewest turns of all its lanes, without strips much longer than the best.
+fn lanes(cells: usize) -> usize {
+    let fewest = (cells / BEST_SPAN / MAX_MODES * MAX_MODES).clamp(MAX_MODES, MAX_LANES);
+    // The interfaces that a lane repeats cost about as much as one more cell.
+    (fewest..=MAX_LANES)
+        .step_by(MAX_MODES)
+        .min_by_key(|lanes| lanes * (cells.div_ceil(*lanes) + 1))
+        .unwrap_or(MAX_LANES)
+}
+
+/// How long a step of one run takes, in steps of one cell.
+pub(super) fn step_turns(cells: usize) -> usize {
+    cells.div_ceil(lanes(cells)) + 1
+}
+
+/// The device allows a workgroup `chip_bytes` of memory.
+fn shader(shape: Shape, chip_bytes: usize) -> Shader {
+    let cell_bytes = STATE_BYTES + if shape.terms > 0 { size_of::<[f32; 2]>() } else { 0 };
+    // A sample takes a word from each lane, and the clock a few more.
+    let needed = shape.slots() * cell_bytes + (shape.lanes() + 8) * STATE_BYTES;
     Shader {
         files: vec![
             include_str!("../../../shaders/koch/physics.wgsl"),
             include_str!("../../../shaders/koch/correction.wgsl"),
             include_str!("../../../shaders/koch/observe.wgsl"),
+            include_str!("../../../shaders/koch/ring.wgsl"),
             include_str!("../../../shaders/koch/driver.wgsl"),
-            storage,
         ],
         entry: "advance",
         sizes: vec![
-            ("CELLS", cells),
-            ("LANES", lanes),
+            ("CELLS", shape.cells),
+            ("LANES", shape.lanes()),
+            ("SPAN", shape.span()),
+            ("ON_CHIP", usize::from(needed <= chip_bytes.min(CHIP_BYTES))),
             ("MODES", MAX_MODES),
             ("LEVELS", MAX_LEVELS),
-            ("TERMS", terms),
+            ("TERMS", shape.terms),
             ("MAX_TERMS", MAX_TERMS),
         ],
     }
@@ -81,7 +113,8 @@ fn shader(Shape { cells, terms }: Shape) -> Shader {
 /// The most runs like this one that a batch holds.
 pub(super) fn batch_limit(case: &Case) -> usize {
     let shape = Shape::of(case);
-    (BUFFER_BYTES / (shape.copies() * shape.copy_size() * STATE_BYTES)).min(MAX_RUNS)
+    (BUFFER_BYTES / (shape.slots() * if shape.terms > 0 { 2 } else { 1 } * STATE_BYTES))
+        .min(MAX_RUNS)
 }
 
 #[derive(Debug)]
@@ -99,17 +132,20 @@ impl GpuSolver {
     pub(super) fn upload(&self, cases: &[&Case]) -> Result<Batch> {
         let (gpu, shape) = (&self.gpu, Shape::of(cases[0]));
         let mut pipelines = self.pipelines.lock().expect("compiling does not panic");
-        let pipeline =
-            pipelines.get(&shape).cloned().map_or_else(|| gpu.pipeline(&shader(shape)), Ok)?;
+        let chip_bytes = gpu.device.limits().max_compute_workgroup_storage_size as usize;
+        let pipeline = pipelines
+            .get(&shape)
+            .cloned()
+            .map_or_else(|| gpu.pipeline(&shader(shape, chip_bytes)), Ok)?;
         pipelines.insert(shape, pipeline.clone());
         let all = |words: fn(&Case) -> Vec<f32>| {
-            gpu.upload(&Vec::from_iter(cases.iter().flat_map(|case| words(case))))
+            gpu.upload(&cases.par_iter().map(|case| words(case)).collect::<Vec<_>>().concat())
         };
         let correction = cases[0].correction.as_ref().map_or(Correction::zeroed(), Into::into);
         Ok(Batch {
             gpu: gpu.clone(),
             pipeline,
-            cells: shape.cells,
+            shape,
             budget: dispatch::FIRST_BUDGET,
             constants: all(constants),
             sites: all(sites),
@@ -125,22 +161,24 @@ fn constants(case: &Case) -> Vec<f32> {
 }
 
 fn sites(case: &Case) -> Vec<f32> {
-    case.sites().flatten().map(|value| value as f32).collect()
+    Shape::of(case).arranged(&Vec::from_iter(case.sites())).collect()
 }
 
 fn states(case: &Case) -> Vec<f32> {
-    let (shape, mut copy) = (Shape::of(case), case.first_state());
+    let shape = Shape::of(case);
+    let mut words = Vec::from_iter(shape.arranged(&case.first_state()));
     if shape.terms > 0 {
-        copy.extend(case.first_tracked().into_iter().map(|[du, hf]| [du, hf, 0.0, 0.0]));
+        let tracked = case.first_tracked().into_iter().map(|[du, hf]| [du, hf, 0.0, 0.0]);
+        words.extend(shape.arranged(&Vec::from_iter(tracked)));
     }
-    copy.repeat(shape.copies()).into_iter().flatten().map(|value| value as f32).collect()
+    words
 }
 
 /// The buffers that last from one leg to the next.
 pub(super) struct Batch {
     gpu: Arc<Gpu>,
     pipeline: wgpu::ComputePipeline,
-    cells: usize,
+    shape: Shape,
     /// The loop iterations of a dispatch.
     budget: f64,
     constants: wgpu::Buffer,
@@ -165,7 +203,10 @@ impl Backend for Batch {
         clocks: &mut [Clock],
         tables: Vec<Tables>,
     ) -> Result<()> {
-        dispatch::Dispatcher::new(self, leg, readout, clocks).run(clocks, tables)
+        if !clocks.iter().any(Clock::is_going) {
+            return Ok(());
+        }
+        dispatch::Dispatcher::new(self, leg, readout, clocks, &tables).run(clocks, tables)
     }
 
     fn set_state(&mut self, member: usize, case: &Case) {
@@ -177,10 +218,20 @@ impl Backend for Batch {
         self.write(&self.sites, member, &sites(case));
     }
 
-    fn take_sums(&mut self, stride: usize) -> Result<Vec<SummarySums>> {
-        let sums: Vec<Summary> = self.gpu.download(&self.summaries)?;
-        self.summaries = self.gpu.zeroed(size_of_val(&sums[..]));
-        Ok(sums.iter().map(|sums| sums.widen(self.cells, stride)).collect())
+    fn take_sums(&mut self, members: &[usize], stride: usize) -> Result<Vec<SummarySums>> {
+        if members.is_empty() {
+            self.gpu.clear(&self.summaries);
+            return Ok(Vec::new());
+        }
+        let bytes = |member: usize| (member * size_of::<Summary>()) as u64;
+        let parts = members
+            .chunk_by(|a, b| a + 1 == *b)
+            .map(|part| bytes(part[0])..bytes(part[0] + part.len()));
+        let download = self.gpu.start_download_of(&self.summaries, &Vec::from_iter(parts));
+        self.gpu.clear(&self.summaries);
+        let (sums, cells): (Vec<Summary>, _) =
+            (self.gpu.finish_download(download)?, self.shape.cells);
+        Ok(sums.par_iter().map(|sums| sums.widen(cells, stride)).collect())
     }
 }
 
@@ -192,12 +243,12 @@ mod tests {
     use crate::koch::{Params, Solver};
 
     #[test]
-    fn both_drivers_translate_and_match_the_hosts_layouts() {
-        let sizes = [16, 100, MAX_LANES, MAX_LANES + 1, crate::koch::MAX_CELLS];
+    fn every_shape_translates_and_matches_the_hosts_layouts() {
+        let sizes = [16, 100, 576, 768, 960, crate::koch::MAX_CELLS];
         for shape in
             sizes.into_iter().flat_map(|cells| [0, MAX_TERMS].map(|terms| Shape { cells, terms }))
         {
-            let module = testing::validate_and_translate(&shader(shape));
+            let module = testing::validate_and_translate(&shader(shape, 16 << 10));
             layout::assert_layouts_match(&module);
             let offsets = Constants::NAMES
                 .iter()
