@@ -8,12 +8,15 @@ use super::units::{Dimension, Unit, is_among, is_blank, split_unit, without_brac
 const TIME: &str = "time timestamp zeit temps tiempo tempo";
 /// Words for the number of a solver's step, and of any row.
 const STEP: &str = "step steps iter iters iteration iterations";
-const ROW: &str = "index idx row rows sample samples sequence frame frames point unnamed";
+const ROW: &str = "index idx row rows sample samples sequence frame frames point unnamed case run id number no nr";
 /// Words beside "time" that are no unit.
 const QUALIFIERS: &str = "stamp stamps elapsed relative rel absolute abs value values axis base \
     vector vec array data grid points series out sim plot utc";
 /// A weakly named clock may fall once in this many rises, so that a fault in it is named as one.
 const RISES_PER_FALL: usize = 20;
+
+/// Three thousand years. A clock that starts later counts something shorter since 1970.
+const LATEST_SECOND: f64 = 1e11;
 
 /// What a column's name says that it holds.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -35,9 +38,13 @@ pub(super) struct Meaning {
     pub units: Vec<String>,
 }
 
-/// In lower case, with "time" cut out of any that holds it, as in "ElapsedTime".
+/// In lower case, with "time" and "unit" cut out of any that holds them, as in "ElapsedTime".
 pub(super) fn words(text: &str) -> Vec<String> {
-    let spaced = text.to_lowercase().replace("time", " time ");
+    let spaced = text
+        .to_lowercase()
+        .replace("times ", "time ")
+        .replace("time", " time ")
+        .replace("unit", " unit");
     let is_break = |c: char| c.is_whitespace() || "_-.,/:=()[]".contains(c);
     spaced.split(is_break).filter(|word| !word.is_empty()).map(str::to_owned).collect()
 }
@@ -57,7 +64,7 @@ impl Meaning {
             |word: &String| [STEP, ROW].iter().any(|list| is_among(&word.to_lowercase(), list));
         let is_number = |word: &String| word.bytes().all(|byte| byte.is_ascii_digit());
         let first = words.first().map_or("", String::as_str);
-        let is_short = is_among(first, "t tt") && !words[1..].iter().any(is_number)
+        let is_short = is_among(first, "t tt tout") && !words[1..].iter().any(is_number)
             || is_among(&words.join("_"), "x_value x_axis");
 
         let place = words.iter().position(|word| is_among(word, TIME));
@@ -173,6 +180,9 @@ impl Clock {
         let Self { name, units, .. } = self;
         let known = Vec::from_iter(units.iter().filter_map(|unit| Some((unit, seconds_in(unit)?))));
         let cause = match (&known[..], units.first()) {
+            (_, None) if self.values.first().is_some_and(|time| time.abs() > LATEST_SECOND) => {
+                "no unit, and is too large for seconds".to_owned()
+            }
             (_, None) => return Ok(1.0),
             ([], Some(unit)) => format!("the unit {unit:?}, which is not understood"),
             ([first, rest @ ..], _) => match rest.iter().find(|other| other.1 != first.1) {

@@ -6,7 +6,7 @@ use std::path::Path;
 use hdf5::types::{
     FixedAscii, FixedUnicode, TypeDescriptor, VarLenArray, VarLenAscii, VarLenUnicode,
 };
-use hdf5::{Attribute, Dataset, File, H5Type, Location, ObjectReference1};
+use hdf5::{Container, Dataset, File, H5Type, Location, ObjectReference1};
 
 use super::{FORMAT_VERSION, Fallible, Kind, check_version};
 use crate::koch::{Correction, Params, Precision};
@@ -47,16 +47,22 @@ pub(super) fn text(place: &Location, name: &str) -> Option<String> {
 }
 
 pub(super) fn texts(place: &Location, name: &str) -> Option<Vec<String>> {
-    fn decode<T: H5Type>(attribute: &Attribute, bytes: fn(&T) -> &[u8]) -> Option<Vec<String>> {
-        let texts = attribute.read_raw().ok()?;
+    texts_in(&*place.attr(name).ok()?)
+}
+
+/// Those in an attribute or a dataset.
+pub(super) fn texts_in(container: &Container) -> Option<Vec<String>> {
+    /// No list of names is longer.
+    const MOST: usize = 1 << 16;
+    fn decode<T: H5Type>(container: &Container, bytes: fn(&T) -> &[u8]) -> Option<Vec<String>> {
+        let texts = container.read_raw().ok()?;
         Some(texts.iter().map(|text| String::from_utf8_lossy(bytes(text)).into_owned()).collect())
     }
-    let attribute = place.attr(name).ok()?;
-    match attribute.dtype().ok()?.to_descriptor().ok()? {
-        TypeDescriptor::VarLenUnicode => decode(&attribute, VarLenUnicode::as_bytes),
-        TypeDescriptor::VarLenAscii => decode(&attribute, VarLenAscii::as_bytes),
-        TypeDescriptor::FixedUnicode(_) => decode(&attribute, FixedUnicode::<256>::as_bytes),
-        _ => decode(&attribute, FixedAscii::<256>::as_bytes),
+    match container.dtype().ok()?.to_descriptor().ok().filter(|_| container.size() <= MOST)? {
+        TypeDescriptor::VarLenUnicode => decode(container, VarLenUnicode::as_bytes),
+        TypeDescriptor::VarLenAscii => decode(container, VarLenAscii::as_bytes),
+        TypeDescriptor::FixedUnicode(_) => decode(container, FixedUnicode::<256>::as_bytes),
+        _ => decode(container, FixedAscii::<256>::as_bytes),
     }
 }
 

@@ -6,7 +6,7 @@ use super::formats::text::Reading;
 use super::formats::{Signature, first_bytes};
 use super::table::Column;
 use super::{Fallible, MAX_VALUES, RunRecord, Source, TRACKED, h5};
-use crate::error::{Error, Result, invalid};
+use crate::error::{Error, Result, ensure, invalid};
 use crate::koch::{Axis, Case, Overrides, Params, State, States};
 
 /// The parameters in a TOML file of `name = value` lines.
@@ -45,6 +45,11 @@ pub fn read_cases(path: &Path) -> Result<Vec<Axis>> {
         return Err(Error::file(path, "it needs a header that names a parameter for each column"));
     }
     let axis = |(index, column): (usize, &Column)| {
+        ensure!(
+            !column.name.is_empty(),
+            "column {} has no name; write decimals with a point",
+            index + 1
+        );
         let name = parameter(column)?;
         let values = table.values(index).to_vec();
         let place = column.first_flaw.as_ref().map_or(String::new(), |flaw| format!("; {flaw}"));

@@ -56,6 +56,12 @@ pub(crate) fn read_snapshot(
     };
     let timed = read.and_then(|(cloud, clock)| {
         let times = clock.map(|clock| clock.in_seconds(layout.time_unit.as_deref())).transpose()?;
+        if times
+            .as_ref()
+            .is_some_and(|times| times.iter().any(|time| *time > times[0] || *time < times[0]))
+        {
+            return Err("its points have different times; save each time to its own file".into());
+        }
         Ok(Cloud { time: times.map(|times| times[0]), ..cloud })
     });
     timed.map_err(|cause| Error::file(path, cause))
@@ -218,13 +224,15 @@ fn from_archive(
     let is_time =
         |&index: &usize| entries[index].size() == 1 && meaning(archive, index).role == Role::Time;
     let clock = match (archive.time(), (0..entries.len()).find(is_time)) {
-        (Some(time), _) => {
-            Some(Clock { values: vec![time], name: "time".to_owned(), units: Vec::new() })
-        }
+        (Some(time), _) => Some(Clock {
+            values: vec![time],
+            name: "time".to_owned(),
+            units: Vec::from_iter(archive.time_unit()),
+        }),
         (None, Some(index)) => Some(Clock {
             values: archive.read(index)?,
             name: entries[index].name.clone(),
-            units: meaning(archive, index).units,
+            units: meaning(archive, index).units.into_iter().chain(archive.time_unit()).collect(),
         }),
         (None, None) => None,
     };

@@ -133,7 +133,7 @@ impl Source {
     pub fn read_field(&self) -> Result<Field> {
         let Table { mut field, angles, has_odd_grid, .. } = self.read(false)?;
         if has_odd_grid {
-            return Err(self.error("its x does not rise in even steps, as a field's must; sort or interpolate it first"));
+            return Err(self.error("its x does not rise in even steps, as a field's must, or its angle ends where it starts; sort, cut or interpolate it first"));
         }
         field.first_angle = angles.as_ref().map_or(0.0, |angles| angles[0]);
         if angles.is_some_and(|angles| !same_angles(&angles, &field.angles())) {
@@ -161,7 +161,9 @@ impl Source {
         let angles = match (angles, &recorded) {
             (Some(given), _) => Ok(given.clone()),
             (None, Some(recorded)) => Angles::new(recorded.clone()),
-            (None, None) if values.ncols() >= FIELD_COLUMNS => Angles::uniform(values.ncols()),
+            (None, None) if values.ncols() >= FIELD_COLUMNS && !table.has_odd_grid => {
+                Angles::uniform(values.ncols())
+            }
             (None, None) => {
                 Err(invalid!("it does not record the sensors' angles; give them with `angles`"))
             }

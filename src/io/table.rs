@@ -13,6 +13,9 @@ const CLOCK_ROWS: usize = 8;
 /// The most names that a message lists.
 const MOST_NAMES: usize = 12;
 
+/// The names of a field's second axis.
+pub(super) const ACROSS: [&str; 5] = ["x", "angle", "theta", "phi", "azimuth"];
+
 /// What a file says about one column.
 #[derive(Clone, Debug, Default)]
 pub(super) struct Column {
@@ -184,13 +187,22 @@ impl Table {
             clocks.extend(
                 first.filter(|first| !picked.contains(first) && self.looks_like_a_clock(*first)),
             );
+            self.has_guessed_time = !clocks.is_empty();
+            if let Some(&first) = clocks.first() {
+                // A name that is not understood may end in a unit, and each channel may have a copy.
+                let Column { name, units, .. } = &mut self.columns[first];
+                units.extend(name.rsplit_once([',', '/']).map(|(_, unit)| unit.trim().to_owned()));
+                let is_copy = |other: &usize| {
+                    !picked.contains(other) && self.values(*other) == self.values(first)
+                };
+                clocks.extend((first + 1..self.field.cells()).filter(is_copy));
+            }
             // Whole numbers without a name or a unit may count steps.
             time = clocks.first().copied().filter(|&column| {
                 let has_unit =
                     layout.time_unit.is_some() || !self.clock_in(column).units.is_empty();
                 has_unit || !is_whole(self.values(column))
             });
-            self.has_guessed_time = !clocks.is_empty();
         }
         if let Some(time) = time {
             self.clock = Some(self.clock_in(time));

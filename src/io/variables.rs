@@ -6,7 +6,7 @@ use ndarray::{Array2, aview1};
 
 use super::clock::{Meaning, Role};
 use super::formats::{Archive, Entry};
-use super::table::{Column, Table};
+use super::table::{ACROSS, Column, Table};
 use super::units::split_unit;
 use super::{Fallible, Layout, MAX_VALUES};
 
@@ -121,6 +121,12 @@ fn choose(archive: &mut dyn Archive, name: Option<&str>, layout: &Layout) -> Fal
     }
 }
 
+fn describe(archive: &dyn Archive, index: usize, table: &mut Table) -> Fallible {
+    archive.describe(index, table)?;
+    table.time_unit = table.time_unit.take().or_else(|| archive.time_unit());
+    Ok(())
+}
+
 /// What an entry's name and unit say that it is.
 pub(super) fn meaning(archive: &dyn Archive, index: usize) -> Meaning {
     Meaning::of(archive.entries()[index].split().1, &Vec::from_iter(archive.units(index)))
@@ -194,19 +200,30 @@ fn read_table(
         table.transpose();
     }
     (table.is_ours, table.field.units) = (is_ours, archive.units(index));
-    archive.describe(index, &mut table)?;
+    describe(archive, index, &mut table)?;
     if let Some((axis, values)) = time {
         table.clock =
             Some(table.clock_of(values, entries[axis].name.clone(), meaning(archive, axis)));
         table.has_chosen_time = chosen.is_some();
     }
-    if let Some(x) = x.filter(|&x| !is_ours && entries[x].size() == table.field.cells()) {
-        let x = archive.read(x)?;
-        table.field.length = crate::ring::even_step(&x).map(|dx| dx * x.len() as f64);
-        // An x that rises and falls is a place in the plane, and not one along the ring.
-        table.has_odd_grid = table.field.length.is_none()
-            && x.len() > 2
-            && (x.is_sorted_by(|a, b| a < b) || x.is_sorted_by(|a, b| a > b));
+    let cells = table.columns.len();
+    for &axis in axes.iter().filter(|&&axis| !is_ours && entries[axis].size() == cells && cells > 0)
+    {
+        let name = entries[axis].split().1;
+        if !ACROSS.contains(&name) {
+            continue;
+        }
+        let places = archive.read(axis)?;
+        let step = crate::ring::even_step(&places);
+        if Some(axis) == x {
+            table.field.length = step.map(|dx| dx * places.len() as f64);
+        }
+        // One that rises and falls is a place in the plane, and not one along the ring.
+        let is_monotonic = places.is_sorted_by(|a, b| a < b) || places.is_sorted_by(|a, b| a > b);
+        let spans = |turn: f64| (places[places.len() - 1] - places[0] - turn).abs() < 1e-4 * turn;
+        let repeats_a_cell = name != "x" && [360.0, std::f64::consts::TAU].into_iter().any(spans);
+        table.has_odd_grid |=
+            places.len() > 2 && (step.is_none() && is_monotonic || repeats_a_cell);
     }
     Ok(table)
 }
@@ -220,7 +237,7 @@ fn find_time(
     let mut named = Vec::from_iter(axes.iter().map(|&axis| (axis, meaning(archive, axis))));
     named.retain(|(axis, meaning)| match archive.entries()[*axis].split().1 {
         "T" => meaning.role == Role::Time,
-        "t" | "tt" => meaning.may_be_time(),
+        "t" | "tt" | "tout" => meaning.may_be_time(),
         // Along the shorter side, a weakly named vector is a setting for each gauge, such as its delay.
         _ => {
             meaning.role == Role::Time
@@ -323,6 +340,6 @@ fn read_vectors(
     };
     table.columns = vectors.iter().map(column).collect();
     table.notes.extend(note);
-    archive.describe(leader, &mut table)?;
+    describe(archive, leader, &mut table)?;
     Ok(table)
 }

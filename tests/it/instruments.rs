@@ -126,6 +126,33 @@ fn a_dimension_without_coordinates_turns_a_table_but_is_no_clock() {
 }
 
 #[test]
+fn an_hdf5_times_unit_is_found_in_any_text_and_a_falling_angle_is_refused() {
+    let shell = Shell::new();
+    for (place, name, text) in
+        [("time", "long_name", "time (ms)"), ("time", "EU", "ms"), ("p", "time_units", "ms")]
+    {
+        let file = hdf5::File::create(shell.path("a.h5")).unwrap();
+        let add = |name, values: &[f64]| {
+            file.new_dataset_builder().with_data(values).create(name).unwrap()
+        };
+        file.new_dataset::<f64>().shape((2, 3)).create("p").unwrap();
+        add("time", &[0.0, 2.0]);
+        let attribute = file
+            .dataset(place)
+            .unwrap()
+            .new_attr::<hdf5::types::VarLenUnicode>()
+            .create(name)
+            .unwrap();
+        attribute.write_scalar(&text.parse::<hdf5::types::VarLenUnicode>().unwrap()).unwrap();
+        let read = || Source::new(shell.path("a.h5")).read_field();
+        file.flush().unwrap();
+        assert_eq!(read().unwrap().interval(), Some(0.002), "{name}");
+        add("theta", &[240.0, 120.0, 0.0]);
+        assert!(read().unwrap_err().to_string().contains("even steps"));
+    }
+}
+
+#[test]
 fn a_format_that_is_not_read_is_named() {
     for (name, what) in [("v4.mat", "MAT v4"), ("classic.nc", "netCDF-3")] {
         assert!(source(name).read_field().unwrap_err().to_string().contains(what), "{name}");
@@ -185,6 +212,13 @@ fn a_vectors_component_or_magnitude_is_picked() {
         (read("U:z").values, read("U:magnitude").values, read("U:0").time),
         (vec![4.0, 0.0], vec![5.0, 1.0], Some(0.002))
     );
+    std::fs::write(shell.path("b.csv"), "time,x,y,z,T\n0,0,0,0,1\n1,0,0,0,2\n").unwrap();
+    assert!(
+        io::read_cloud(&shell.path("b.csv"), "T", &[])
+            .unwrap_err()
+            .to_string()
+            .contains("different times")
+    );
     let heights = io::read_cloud(&fixture("raw.vtu"), "Points:z", &[]).unwrap();
     assert!(heights.points.iter().map(|point| point[2]).eq(heights.values));
 }
@@ -211,6 +245,8 @@ fn a_doubtful_case_is_an_error_with_its_line() {
         ("s,da\n0.05,TBD\n0.06,TBD\n", "line 2, column 2"),
         ("s,da\nTBD,TBD\n0.06,200\n", "line 2"),
         ("s,da\n0.05,200\n\n0.06,\n", "line 4"),
+        ("s,da\n0.05,200\ns,ea\n0.06,10\n0.07,11\n", "both headers"),
+        ("name,s\na,0.05\nb,0.06\nTotal,0.11\n", "line 4"),
         ("", "it is empty"),
     ] {
         std::fs::write(shell.path("cases.csv"), text).unwrap();

@@ -10,7 +10,7 @@ use flate2::bufread::ZlibDecoder;
 
 use super::binary::{Element, Kind};
 use super::matlab::{MAX_DEPTH, cell_name, field_name, unread};
-use super::{Archive, Entry, real_parts};
+use super::{Archive, Entry, names_the_time_unit, real_parts};
 use crate::io::Fallible;
 
 const MATRIX: u32 = 14;
@@ -18,6 +18,7 @@ const COMPRESSED: u32 = 15;
 const CELL_CLASS: u32 = 1;
 const STRUCT_CLASS: u32 = 2;
 const OBJECT_CLASS: u32 = 3;
+const CHAR_CLASS: u32 = 4;
 const SPARSE_CLASS: u32 = 5;
 const OPAQUE_CLASS: u32 = 17;
 const NUMERIC_CLASSES: std::ops::RangeInclusive<u32> = 6..=15;
@@ -41,6 +42,7 @@ pub(super) struct Mat {
     entries: Vec<Entry>,
     places: Vec<Place>,
     unread: Vec<String>,
+    time_unit: Option<String>,
     /// The last variable that was read from, so that the cells of one are inflated once.
     current: Option<(u64, Stream)>,
 }
@@ -135,6 +137,7 @@ impl Mat {
             entries: Vec::new(),
             places: Vec::new(),
             unread: Vec::new(),
+            time_unit: None,
             current: None,
         };
         let (mut variable, length) = (128, path.metadata()?.len());
@@ -179,6 +182,9 @@ impl Mat {
                     // Its type system is named first, and then its class.
                     OPAQUE_CLASS => {
                         self.unread.push(unread(&name, &stream.text().and_then(|_| stream.text())?))
+                    }
+                    CHAR_CLASS if names_the_time_unit(&name) => {
+                        self.time_unit = Some(stream.text()?)
                     }
                     SPARSE_CLASS => self.unread.push(unread(&name, "sparse matrix")),
                     _ if NUMERIC_CLASSES.contains(&class) => {
@@ -262,6 +268,10 @@ impl Archive for Mat {
         }
         self.current = Some((variable, stream));
         real_parts(real, imaginary.into_iter())
+    }
+
+    fn time_unit(&self) -> Option<String> {
+        self.time_unit.clone()
     }
 
     fn unread(&self) -> &[String] {

@@ -77,6 +77,10 @@ impl<A: Archive> Archive for Gathered<A> {
         }
     }
 
+    fn time_unit(&self) -> Option<String> {
+        self.file.time_unit()
+    }
+
     fn unread(&self) -> &[String] {
         self.file.unread()
     }

@@ -23,6 +23,12 @@ use crate::memory;
 /// An imaginary part below this share of the largest real part is round-off.
 const NEGLIGIBLE: f64 = 1e-4;
 
+/// Whether an attribute or a text with this name gives the times' unit.
+fn names_the_time_unit(name: &str) -> bool {
+    let words = super::clock::words(name.rsplit('/').next().unwrap_or(name));
+    matches!(&words[..], [time, unit] if ["time", "t"].contains(&time.as_str()) && unit.starts_with("unit"))
+}
+
 /// A numeric array in an archive.
 #[derive(Clone, Debug)]
 pub(super) struct Entry {
@@ -118,6 +124,11 @@ pub(super) trait Archive {
 
     /// The unit that the file gives an entry, apart from its name.
     fn units(&self, _index: usize) -> Option<String> {
+        None
+    }
+
+    /// The unit of its times, where that is stated apart from them.
+    fn time_unit(&self) -> Option<String> {
         None
     }
 

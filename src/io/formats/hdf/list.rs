@@ -6,9 +6,9 @@ use hdf5::types::{TypeDescriptor, VarLenArray};
 use hdf5::{Dataset, File, Group, Location, ObjectReference1, ReferencedObject};
 
 use crate::io::Fallible;
-use crate::io::formats::Entry;
 use crate::io::formats::matlab::{MAX_DEPTH, cell_name, field_name, unread};
-use crate::io::h5::{ROW_UNITS, text, texts};
+use crate::io::formats::{Entry, names_the_time_unit};
+use crate::io::h5::{ROW_UNITS, text, texts, texts_in};
 
 /// netCDF's mark on the placeholder for a dimension that has no coordinates.
 const PLACEHOLDER: &str = "This is a netCDF dimension but not a netCDF variable";
@@ -26,6 +26,7 @@ pub(super) struct Listing {
     pub entries: Vec<Entry>,
     pub places: Vec<Place>,
     pub unread: Vec<String>,
+    pub time_unit: Option<String>,
     /// The groups that were entered, since links can lead back to one.
     seen: HashSet<String>,
 }
@@ -47,7 +48,9 @@ impl Listing {
         for own in members.iter().filter(|own| members.len() <= SMALL_GROUP || keep(path, own)) {
             let name = join(path, own);
             if let Ok(dataset) = group.dataset(own) {
-                if holds_numbers(&dataset) && !is_placeholder(&dataset) {
+                if !holds_numbers(&dataset) && names_the_time_unit(own) {
+                    self.time_unit = texts_in(&dataset).and_then(|mut texts| texts.pop());
+                } else if holds_numbers(&dataset) && !is_placeholder(&dataset) {
                     self.push(Entry::new(name, dataset.shape()), Place::ByName);
                 }
             } else if let Ok(inner) = group.group(own) {
@@ -98,6 +101,10 @@ impl Listing {
                     for (element, inner) in references(&dataset)?.into_iter().enumerate() {
                         self.add_matlab(file, inner, cell_name(&name, element), depth + 1)?;
                     }
+                }
+                "char" if names_the_time_unit(&name) => {
+                    super::check_stored(&dataset)?;
+                    self.time_unit = Some(String::from_utf16_lossy(&dataset.read_raw()?));
                 }
                 "char" | "logical" => {}
                 class

@@ -8,11 +8,12 @@ use hdf5::types::TypeDescriptor;
 use hdf5::{Dataset, File, H5Type, Location, ReferencedObject};
 
 use self::list::{Listing, Place};
-use super::{Archive, Entry, real_parts};
+use super::{Archive, Entry, names_the_time_unit, real_parts};
 use crate::io::Fallible;
 use crate::io::clock::Meaning;
 use crate::io::h5::{self, text};
-use crate::io::table::Table;
+use crate::io::table::{ACROSS, Table};
+use crate::io::units::{Dimension, Unit, split_unit};
 use crate::ring::{Rotation, SOLVER_UNITS};
 
 /// A dataset of more values than this must store a byte for every `MOST_PER_BYTE` of them.
@@ -48,7 +49,7 @@ impl Hdf {
         let is_needed = |axes: &[String], group: &str, own: &str| {
             let rest = name.strip_prefix(group).unwrap_or_default().trim_start_matches('/');
             let mut named =
-                wanted.iter().copied().chain(axes.iter().map(String::as_str)).chain(["x"]);
+                wanted.iter().copied().chain(axes.iter().map(String::as_str)).chain(ACROSS);
             rest.split('/').next() == Some(own)
                 || named.any(|named| {
                     named.rsplit('/').next().is_some_and(|last| last.eq_ignore_ascii_case(own))
@@ -98,6 +99,15 @@ fn stated(place: &Location, names: &[&str]) -> Option<String> {
     found.find_map(|name| text(place, name).filter(|text| !text.trim().is_empty()))
 }
 
+fn time_unit_on(place: &Location) -> Option<String> {
+    place
+        .attr_names()
+        .ok()?
+        .iter()
+        .filter(|name| names_the_time_unit(name))
+        .find_map(|name| text(place, name))
+}
+
 /// Applies the CF conventions' attributes, which speak of the stored values.
 fn unpack(dataset: &Dataset, values: &mut [f64]) -> Fallible {
     let names = dataset.attr_names()?;
@@ -120,6 +130,19 @@ fn unpack(dataset: &Dataset, values: &mut [f64]) -> Fallible {
     };
     let (scale, offset) = (one("scale_factor", 1.0)?, one("add_offset", 0.0)?);
     let mut missing = [numbers("_FillValue")?, numbers("missing_value")?].concat();
+    // netCDF leaves a mark of its own wherever nothing was written, except in bytes.
+    let has_usual_fill = !names.iter().any(|name| name == "_FillValue")
+        && dataset.file()?.attr("_NCProperties").is_ok();
+    missing.extend(match dataset.dtype()?.to_descriptor() {
+        Ok(TypeDescriptor::Integer(size)) if has_usual_fill && size as usize > 1 => {
+            Some(1.0 - 0.5 * 256f64.powi(size as i32))
+        }
+        Ok(TypeDescriptor::Unsigned(size)) if has_usual_fill && size as usize > 1 => {
+            Some(256f64.powi(size as i32) - 1.0)
+        }
+        Ok(TypeDescriptor::Float(_)) => Some(NETCDF_FILL),
+        _ => None,
+    });
     let mut wrap = 0.0;
     match dataset.dtype()?.to_descriptor() {
         Ok(TypeDescriptor::Integer(size))
@@ -132,8 +155,6 @@ fn unpack(dataset: &Dataset, values: &mut [f64]) -> Fallible {
                 .iter_mut()
                 .filter(|_| size as usize == 4)
                 .for_each(|value| *value = f64::from(*value as f32));
-            // netCDF leaves this wherever nothing was written.
-            missing.push(NETCDF_FILL);
         }
         _ => {}
     }
@@ -178,7 +199,20 @@ impl Archive for Hdf {
     }
 
     fn units(&self, index: usize) -> Option<String> {
-        stated(&*self.dataset(index).ok()?, &["units", "unit", "unit_string"])
+        let dataset = self.dataset(index).ok()?;
+        // Any other text may end in a unit of time, as "time (ms)" does.
+        let in_text = |name: &String| {
+            let text = text(&dataset, name)?;
+            let last = split_unit(&text).1.or(text.rsplit(' ').next())?;
+            Unit::scale_of(last, Dimension::Time).map(|_| last.to_owned())
+        };
+        let is_time = Meaning::of(self.listing.entries[index].split().1, &[]).may_be_time();
+        stated(&dataset, &["units", "unit", "unit_string"])
+            .or_else(|| dataset.attr_names().ok().filter(|_| is_time)?.iter().find_map(in_text))
+    }
+
+    fn time_unit(&self) -> Option<String> {
+        time_unit_on(&self.file).or(self.listing.time_unit.clone())
     }
 
     fn dimensions(&self, index: usize) -> Vec<String> {
@@ -194,9 +228,17 @@ impl Archive for Hdf {
         let (name, group) = (&entry.name, self.file.group(&format!("/{}", entry.split().0))?);
         table.field.quantity =
             text(&dataset, "long_name").filter(|_| entry.size() == table.field.values.len());
-        let places: [&Location; 3] = [&dataset, &group, &self.file];
-        table.time_unit =
-            places.into_iter().find_map(|place| stated(place, &["time_units", "time_unit"]));
+        table.time_unit = time_unit_on(&dataset).or_else(|| time_unit_on(&group));
+        let coordinates = |dimension: &String| h5::texts_in(&*group.dataset(dimension).ok()?);
+        let listed = ["columns", "column_names", "names"]
+            .into_iter()
+            .filter_map(|name| h5::texts(&dataset, name));
+        let dimensions =
+            if entry.extents().len() == 2 { list::dimensions(&dataset) } else { Vec::new() };
+        let mut lists = listed.chain(dimensions.iter().filter_map(coordinates));
+        if let Some(names) = lists.find(|names| names.len() == table.columns.len()) {
+            table.columns.iter_mut().zip(names).for_each(|(column, name)| column.name = name);
+        }
         table.field.frame = text(&self.file, "frame").and_then(|frame| frame.parse().ok());
         // Format 1 does not label a run's fields.
         if self.main().is_some() && text(&self.file, "kind").as_deref() == Some("run") {

@@ -166,6 +166,13 @@ impl Tdms {
             return Ok((vec![0; indices.len()], None));
         };
         let name = |index: usize| &self.entries[index].name;
+        if let Some(&index) = indices.iter().find(|&&index| self.channel(index).has_two_rates) {
+            return Err(format!(
+                "the rate of {} changes during the file; save each part to its own",
+                name(index)
+            )
+            .into());
+        }
         let rows = self.entries[leader].size() as f64;
         if let Some(&other) = indices
             .iter()

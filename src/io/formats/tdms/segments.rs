@@ -99,6 +99,8 @@ pub(super) struct Object {
     pub index: Option<Index>,
     /// The most values that one segment had, or was to have.
     pub largest_write: usize,
+    /// Whether its waveform's step changed after it had values.
+    pub has_two_rates: bool,
     /// Whether the segment has values for it, if the segment lists it.
     has_data: Option<bool>,
 }
@@ -206,6 +208,9 @@ impl Contents {
             }
             for _ in 0..cursor.word()? {
                 let (name, value) = (cursor.text()?, cursor.value()?);
+                let is_new_rate = name == "wf_increment"
+                    && object.properties.get(&name).is_some_and(|old| Some(old) != value.as_ref());
+                object.has_two_rates |= is_new_rate && object.rows() > 0;
                 object.properties.extend(value.map(|value| (name, value)));
             }
         }

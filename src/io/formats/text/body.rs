@@ -3,6 +3,7 @@
 use super::head::Head;
 use super::lines::{Line, OVERLOAD, count_numbers, filled_width, is_comment, is_word, number};
 use crate::io::clock::{Meaning, Role};
+use crate::io::units::is_among;
 use crate::memory;
 
 /// Whether a number's comma could group thousands, as in 1,200 but not 0,200 or 1,2.
@@ -24,6 +25,9 @@ pub(super) struct Rules<'a> {
     has_decimal_commas: bool,
     /// Whether a line of separators alone may be a row of missing readings.
     has_dropouts: bool,
+    /// The names, if they may come again above each segment. The times then show any gap.
+    repeated: Option<&'a [String]>,
+    is_log: bool,
 }
 
 impl<'a> Rules<'a> {
@@ -38,6 +42,9 @@ impl<'a> Rules<'a> {
                 cell.contains(',') && !may_group_thousands(cell) && number(cell).is_some()
             });
         let is_clock = Vec::from_iter(is_clock);
+        let has_times = head.body[0].cells.iter().zip(&head.columns).any(|(cell, column)| {
+            column.meaning().may_be_time() && number(cell).is_some_and(f64::is_finite)
+        });
         let has_remarks = |column: usize| {
             let mut cells = head.body.iter().filter_map(|row| row.cells.get(column));
             head.is_wordy[column] && cells.any(|cell| number(cell).is_none() && is_word(cell))
@@ -50,6 +57,8 @@ impl<'a> Rules<'a> {
                 .map(|column| is_clock[column] || has_remarks(column))
                 .collect(),
             has_decimal_commas,
+            repeated: head.names.filter(|_| has_times).map(|names| &head.preamble[names].cells[..]),
+            is_log,
         }
     }
 }
@@ -76,6 +85,10 @@ pub(super) struct Body {
     pub has_decimal_comma: bool,
     /// The lines of separators and the other text that came before the first row.
     leading: (Vec<usize>, Option<String>),
+    /// Whether the names came again before the first row.
+    starts_a_segment: bool,
+    /// Whether the text ends in the middle of a row.
+    pub is_cut: bool,
 }
 
 impl Body {
@@ -93,8 +106,10 @@ impl Body {
         let (plain, mut at) = (translated.as_deref().unwrap_or(text), 0);
         while at < text.len() {
             // The first row sets what is recorded of words and marks, and so takes the long way.
-            let is_usual =
-                !body.values.is_empty() && body.blanks.is_empty() && body.footer.is_none();
+            let is_usual = rules.is_log
+                && !body.values.is_empty()
+                && body.blanks.is_empty()
+                && body.footer.is_none();
             if let Some(length) =
                 is_usual.then(|| body.take_plain(rules, &plain[at..], is_translated)).flatten()
             {
@@ -102,7 +117,11 @@ impl Body {
                 continue;
             }
             let Line { cells, length, breaks } = Line::split(&text[at..], rules.head.separator);
-            body.take(rules, &cells, line)?;
+            let is_short = count_numbers(&cells) > 0 && cells.len() < rules.head.least_cells;
+            body.is_cut = rules.is_log && is_short && text[at + length - 1] != b'\n';
+            if !body.is_cut {
+                body.take(rules, &cells, line)?;
+            }
             (at, line) = (at + length, line + breaks);
         }
         Ok(body)
@@ -167,6 +186,10 @@ impl Body {
             return Ok(());
         } else if is_comment(cells) {
             return Ok(());
+        } else if rules.repeated == Some(cells) {
+            (self.footer, self.starts_a_segment) =
+                (None, self.starts_a_segment || self.values.is_empty());
+            return Ok(());
         }
         let cell = |column: usize| cells.get(column).map_or("", String::as_str);
         let complaint = |column: usize| {
@@ -177,8 +200,8 @@ impl Body {
         let is_misshapen = cells.len() < head.least_cells || filled > width && !has_remarks;
         let starts_with_word =
             number(&cells[0]).is_none() && !cells[0].starts_with(|c: char| c.is_ascii_digit());
-        let is_sparse = || count_numbers(cells) == 0 || 2 * filled <= width;
-        if starts_with_word && (is_misshapen || !head.is_wordy[0] && is_sparse()) {
+        let is_summary = is_among(&cells[0].to_lowercase(), "total totals sum mean average");
+        if starts_with_word && (is_misshapen || !head.is_wordy[0] || is_summary) {
             self.footer.get_or_insert_with(|| complaint(0));
             return Ok(());
         } else if is_misshapen {
@@ -231,7 +254,8 @@ impl Body {
     /// Adds the next block's rows.
     pub(super) fn append(&mut self, mut next: Self) -> Result<(), String> {
         self.blanks.append(&mut next.leading.0);
-        self.footer = self.footer.take().or(next.leading.1);
+        self.footer = self.footer.take().filter(|_| !next.starts_a_segment).or(next.leading.1);
+        self.is_cut = next.is_cut;
         if !next.values.is_empty() {
             self.start_row(self.words.len())?;
             // Text between the header and the first row was already judged, so this is a damaged row.

@@ -13,8 +13,10 @@ const SAMPLE_LINES: usize = 2000;
 const SEPARATORS: [u8; 5] = *b";\t,| ";
 /// Up to this many rows of numbers in a row, above a header, are part of the preamble.
 const PREAMBLE_ROWS: usize = 3;
-/// The most lines that a header has, and that lie between it and the table.
+/// The most lines of names and units, and of other text between them and the table.
 const HEADER_LINES: usize = 4;
+/// The most lines with a cell for each column, which may be settings for each.
+const FULL_LINES: usize = 32;
 
 /// A line that is not blank.
 pub(super) struct Row {
@@ -35,6 +37,8 @@ pub(super) struct Head {
     pub named_cells: usize,
     /// Which columns hold words.
     pub is_wordy: Vec<bool>,
+    /// Which are no part of the table, but notes beside some of its rows.
+    pub is_aside: Vec<bool>,
     /// What stands above the table, and the first rows of that.
     pub preamble: Vec<Row>,
     pub body: Vec<Row>,
@@ -58,17 +62,37 @@ fn rows(block: &Block, separator: u8) -> Vec<Row> {
 
 /// The count of cells whose lines hold the most numbers, and how much that speaks for the separator.
 fn usual_length(block: &Block, rows: &[Row], separator: u8) -> Option<(usize, usize)> {
+    let is_joined = |cell: &String| {
+        let is_numbers =
+            cell.contains(' ') && cell.split_whitespace().all(|part| number(part).is_some());
+        cell.contains([';', '\t']) && !is_word(cell) || is_numbers
+    };
     let mut scores = BTreeMap::new();
     for row in rows.iter().filter(|row| row.numbers > 0) {
         // A line that another separator would split is little evidence for this one.
         let text = block.bytes[row.offset..].split(|&byte| byte == b'\n').next()?;
-        let is_tangled =
-            row.cells.iter().any(|cell| cell.contains([';', '\t', ' ']) && !is_word(cell))
-                || separator == b' ' && text.trim_ascii().contains(&b'\t');
+        let is_tangled = row.cells.iter().any(is_joined)
+            || separator == b' ' && text.trim_ascii().contains(&b'\t');
         *scores.entry(row.cells.len()).or_insert(0) +=
             row.numbers * if is_tangled { 1 } else { 16 };
     }
     scores.into_iter().map(|(length, score)| (score, length)).max()
+}
+
+/// Columns side by side that most rows or the last leave empty, and that have words: names with their values.
+fn find_asides(rows: &[&Row], length: usize) -> Vec<bool> {
+    let cells = |column: usize| rows.iter().map(move |row| &row.cells[column]);
+    let is_sparse = |column: usize| {
+        let filled = || cells(column).map(|cell| !cell.is_empty());
+        2 * filled().filter(|&is_filled| is_filled).count() <= rows.len()
+            || filled().next_back() == Some(false)
+    };
+    let has_words = |&column: &usize| cells(column).any(|cell| number(cell).is_none());
+    let columns = Vec::from_iter((0..length).map(|column| (column, is_sparse(column))));
+    let judge = |run: &[(usize, bool)]| {
+        vec![run[0].1 && run.len() > 1 && run.iter().any(|own| has_words(&own.0)); run.len()]
+    };
+    columns.chunk_by(|a, b| a.1 == b.1).flat_map(judge).collect()
 }
 
 impl Head {
@@ -87,14 +111,25 @@ impl Head {
         let usual =
             Vec::from_iter(rows.iter().filter(|row| row.numbers > 0 && row.cells.len() == length));
         let late = &usual[usual.len() / 2..];
+        let mut is_aside = find_asides(&usual, length);
         let is_wordy = Vec::from_iter((0..length).map(|column| {
             let with =
                 |test: fn(&str) -> bool| late.iter().filter(|row| test(&row.cells[column])).count();
-            with(|cell| number(cell).is_none())
-                > with(|cell| number(cell).is_some_and(|value| !value.is_nan()))
+            is_aside[column]
+                || with(|cell| number(cell).is_none())
+                    > with(|cell| number(cell).is_some_and(|value| !value.is_nan()))
         }));
         let width = late.iter().map(|row| filled_width(&row.cells)).max()?;
-        let shape = Shape { width, is_wordy: &is_wordy, is_spaced: separator == b' ' };
+        let firsts =
+            Vec::from_iter(late.iter().map(|row| number(&row.cells[0]).unwrap_or(f64::NAN)));
+        let steps = || firsts.windows(2).map(|pair| pair[1] - pair[0]);
+        let shape = Shape {
+            width,
+            is_wordy: &is_wordy,
+            is_spaced: separator == b' ',
+            first_rises: firsts.len() > 1 && steps().all(|step| step > 0.0),
+            first_counts: firsts.len() > 1 && steps().all(|step| step == 1.0),
+        };
         let start = shape.first_row(&rows)?;
         let body = rows.split_off(start);
         let filled =
@@ -102,6 +137,8 @@ impl Head {
         let width = filled.fold(width, usize::max);
 
         let header = Shape { width, ..shape }.header(&rows);
+        let is_above_units =
+            |index: usize| header.iter().any(|(next, cells)| *next == index + 1 && is_units(cells));
         let rank = |(index, cells): &&(usize, Vec<String>)| {
             let names = || cells.iter().take(width).filter(|name| !name.is_empty());
             let is_timed = names().any(|name| Meaning::of(name, &[]).may_be_time());
@@ -109,7 +146,8 @@ impl Head {
                 names().filter(|name| is_expected(name)).count(),
                 !is_units(&cells[..width.min(cells.len())]),
                 HashSet::<_>::from_iter(names()).len(),
-                is_timed,
+                is_above_units(*index),
+                is_timed && index + HEADER_LINES >= rows.len(),
                 *index,
             )
         };
@@ -119,7 +157,10 @@ impl Head {
         let mut columns = vec![Column::default(); width];
         for (index, cells) in &header {
             let place = names.map(|names| index.cmp(&names.0));
-            let states_units = place.is_some_and(|place| place.is_gt())
+            let states_units = names.is_some_and(|names| *index == names.0 + 1)
+                && cells
+                    .get(1)
+                    .is_none_or(|cell| number(cell).is_none() || cell == "-" || cell.is_empty())
                 || is_units(cells) && !cells.first().is_some_and(|first| is_units_title(first));
             for (column, cell) in columns.iter_mut().zip(cells).filter(|(_, cell)| !cell.is_empty())
             {
@@ -134,6 +175,16 @@ impl Head {
                 );
             }
         }
+        for (column, is_aside) in columns.iter_mut().zip(&mut is_aside) {
+            // pandas puts its index's name on a line of its own.
+            if let Some(name) = column.aliases.iter().find(|alias| {
+                column.name.is_empty() && is_time(alias) && Unit::parse(alias).is_none()
+            }) {
+                column.units.retain(|unit| unit != name);
+                column.name = name.clone();
+            }
+            *is_aside &= column.name.is_empty();
+        }
         let names = names.map(|names| names.0);
         // Remarks at a row's end may be left out, with their separators.
         let is_number = |cell: &String| number(cell).is_some_and(|value| !value.is_nan());
@@ -145,6 +196,7 @@ impl Head {
             least_cells,
             named_cells,
             is_wordy,
+            is_aside,
             preamble: rows,
             body,
             names,
@@ -181,6 +233,9 @@ struct Shape<'a> {
     width: usize,
     is_wordy: &'a [bool],
     is_spaced: bool,
+    /// Whether its first column rises, and whether by one.
+    first_rises: bool,
+    first_counts: bool,
 }
 
 impl Shape<'_> {
@@ -214,7 +269,9 @@ impl Shape<'_> {
                 break;
             }
             // A line of units may look like one of names, and must not hide that.
-            if is_names && 2 * above < all && (above > 0 || !is_units(&row.cells)) {
+            let is_text =
+                above == 0 && row.numbers == 0 && row.words > 0 && !is_comment(&row.cells);
+            if (is_names || is_text) && 2 * above < all && (above > 0 || !is_units(&row.cells)) {
                 floor = index;
             }
         }
@@ -231,11 +288,12 @@ impl Shape<'_> {
 
     fn is_heading(self, row: &Row, header: Option<&Row>) -> bool {
         let (first, filled) = (&row.cells[0], filled_width(&row.cells));
-        // pandas names unnamed columns 0, 1, 2, …, after an empty name for its index.
+        // pandas may name its columns with numbers, after an empty name for its index.
         let mut numbered = row.cells.iter().skip(usize::from(first.is_empty())).zip(0..);
         if header.is_none()
             && self.width > 1
-            && numbered.all(|(cell, index)| *cell == index.to_string())
+            && (first.is_empty() && self.first_rises
+                || numbered.all(|(cell, index)| *cell == index.to_string()))
         {
             true
         } else if self.fits(row) {
@@ -246,9 +304,10 @@ impl Shape<'_> {
             && is_word(first)
             && !first.starts_with(|c: char| c.is_ascii_digit())
         {
-            header.is_none_or(|header| {
-                filled != self.width || is_time(&header.cells[0]) || header.numbers > 0
-            })
+            // A setting is often the same for each channel, as readings are not.
+            let is_setting = 2 * row.words >= filled.max(3)
+                || filled > 2 && row.cells[1..filled].iter().all(|cell| *cell == row.cells[1]);
+            header.is_none_or(|header| filled != self.width || is_setting || header.numbers > 0)
         } else {
             header.is_none() && (row.words >= row.numbers || filled == 1)
         }
@@ -259,6 +318,16 @@ impl Shape<'_> {
         let (mut header, mut skipped) = (Vec::<(usize, Vec<String>)>::new(), 0);
         for (index, row) in preamble.iter().enumerate().rev() {
             let mut cells = self.aligned(row);
+            // R and pandas may write no name at all for the rows' numbers.
+            if self.first_counts
+                && header.is_empty()
+                && skipped == 0
+                && cells.len() + 1 == self.width
+                && self.width > 2
+                && row.numbers == 0
+            {
+                cells.insert(0, String::new());
+            }
             let own = &cells[..self.width.min(cells.len())];
             let (filled, numbers) =
                 (own.iter().filter(|cell| !cell.is_empty()).count(), count_numbers(own));
@@ -270,7 +339,9 @@ impl Shape<'_> {
                 && !is_timed
                 && (skipped > 0 || self.width <= 2 && header.is_empty() && own[0].len() > 1);
             let is_full = has_every_cell && (2 * filled > self.width || is_timed) && !is_setting;
-            if !is_full && is_units(own) && numbers == 0 && header.is_empty() {
+            if own.first().is_some_and(|first| first.ends_with(':')) {
+                continue;
+            } else if !is_full && is_units(own) && numbers == 0 && header.is_empty() {
                 cells.truncate(if self.is_spaced { 1 } else { self.width });
                 header.push((index, cells));
             } else if is_full {
@@ -280,7 +351,7 @@ impl Shape<'_> {
             } else {
                 skipped += 1;
             }
-            if header.len() == HEADER_LINES {
+            if header.len() == FULL_LINES {
                 break;
             }
         }

@@ -139,8 +139,14 @@ fn cells(line: &str, separator: char) -> (Vec<String>, bool) {
 /// A cell's value: NaN for a gap, and infinite for a reading out of range.
 pub(super) fn number(cell: &str) -> Option<f64> {
     let parse = |text: &str| fast_float2::parse::<f64, _>(text).ok();
-    let translated =
-        || parse(&cell.replace(',', ".").replace('−', "-")).filter(|_| !cell.ends_with(','));
+    // Fortran writes D for E, and some loggers a space after the sign.
+    let translated = || {
+        let plain =
+            cell.replace(',', ".").replace('−', "-").replace("D+", "e+").replace("D-", "e-");
+        let signed = plain.split_once(' ').filter(|(sign, _)| ["+", "-"].contains(sign));
+        parse(&signed.map_or(plain.clone(), |(sign, rest)| [sign, rest.trim_start()].concat()))
+            .filter(|_| !cell.ends_with(','))
+    };
     let written = parse(cell).or_else(translated);
     if let Some(value) = written {
         return Some(match value.abs() / OVERLOAD {

@@ -83,6 +83,17 @@ fn check(head: &Head, body: &Body, reading: Reading) -> Fallible {
     if let Some(line) = body.inner_blank.filter(|_| !body.has_empty_cells) {
         return Err(format!("line {line} is empty, and may be a spacer or a row of missing readings; delete it, or fill it with NaN").into());
     }
+    if let (Reading::Typed(is_name), Some(names)) = (reading, head.names) {
+        let is_header =
+            |row: &&head::Row| row.cells.iter().all(|cell| cell.is_empty() || is_name(cell));
+        if let Some(first) = head.preamble[..names].iter().find(is_header) {
+            return Err(format!(
+                "lines {} and {} are both headers; a file holds one table",
+                first.line, head.preamble[names].line
+            )
+            .into());
+        }
+    }
     let below = head.names.map_or(&[][..], |names| &head.preamble[names + 1..]);
     let mut cells = below
         .iter()
@@ -98,6 +109,14 @@ fn finish(head: &Head, body: Body) -> Fallible<Table> {
     let mut table =
         Table::new(Array2::from_shape_vec((body.values.len() / width, width), body.values)?);
     table.columns = head.columns.clone();
+    table
+        .notes
+        .extend(body.is_cut.then(|| "it is cut short, and its last row is left out".to_owned()));
+    for (mut values, _) in
+        table.field.values.columns_mut().into_iter().zip(&head.is_aside).filter(|pair| *pair.1)
+    {
+        values.fill(f64::NAN);
+    }
     // NumPy writes "inf" where a computation overflowed, and some oscilloscopes where they clipped.
     table.has_over_range = body.has_over_range || body.has_infinity && head.names.is_some();
     for ((column, values), (word, gap)) in table
@@ -111,7 +130,9 @@ fn finish(head: &Head, body: Body) -> Fallible<Table> {
         let is_for_remarks = words(&column.name)
             .iter()
             .any(|word| is_among(word, "comment comments note notes remark remarks"));
+        // An empty column below several words is where the preamble has its keys.
         let is_no_gauge = is_for_remarks
+            || column.aliases.len() > 2
             || meaning.may_be_time()
             || head.names.is_some() && column.name.is_empty();
         column.is_label = is_empty && (word.is_some() || is_no_gauge);
@@ -120,6 +141,11 @@ fn finish(head: &Head, body: Body) -> Fallible<Table> {
         }
         column.first_flaw = word.or(gap);
     }
+    table
+        .columns
+        .iter_mut()
+        .zip(&head.is_aside)
+        .for_each(|(column, is_aside)| column.is_label |= is_aside);
     preamble::apply(head, &mut table);
     Ok(table)
 }
@@ -157,6 +183,13 @@ mod tests {
             "time,0,120,240\n0,1.5,2,-300\n1,4,5.25,6\n",
             "a,b,,c,note\n-,-,,-,-\n1.5,2,,-300,fine\n4,5.25,,6,checked\n",
             "1.5,2,-3e2\r4,5.25,6\r",
+            "Length,2,,1.5,2,-300\n,,,4,5.25,6\n",
+            "a,b,c,,,\n1.5,2,-300,,flow,0.3\n4,5.25,6,,,\n",
+            "1.5D+00 2 -3.0D+02\n4 5.25 6\n",
+            "a,b,c\n1.5,+ 2,- 300\n4,5.25,6\n\nMean,2.75,3.6,-147\n",
+            "a,b,c\n1.5,2,-300\n4,5.25,6\n7,8",
+            "time,a,b,c\n0,1.5,2,-300\n\nSamples,1,1,1\ntime,a,b,c\n1,4,5.25,6\n",
+            "Block,1,1,1\nTrace,CH1,CH2,CH3\nSize,2,2,2\nVUnit,V,V,V\nDate,May,May,May\n,1.5,2,-300\n,4,5.25,6\n",
             "Gain,1,1\nChannels\n3,1,0\n\na,b,c\n1.5,2,-300\n4,5.25,6\nEnd of data\n",
             "(\"Time Step\" \"p 1\" \"p 2\" \"p 3\")\n1 1.5 2 -300\n2 4 5.25 6\n",
             "a,\"b\n(bar)\", \"c,\"\"d\"\"\",note\n1.5,2,-300,\"two\nlines\"\n4,5.25,6,3\" pipe\n",
@@ -167,6 +200,24 @@ mod tests {
         ] {
             let table = parse(text.as_bytes()).unwrap_or_else(|error| panic!("{text:?}: {error}"));
             assert_eq!(table.values, array![[1.5, 2.0, -300.0], [4.0, 5.25, 6.0]], "{text:?}");
+        }
+    }
+
+    #[test]
+    fn an_index_without_a_name_is_no_reading() {
+        let rows = |line: fn(usize) -> String| String::from_iter((0..10).map(line));
+        for text in [
+            "\"time\" \"a\" \"b\"\n".to_owned()
+                + &rows(|row| format!("\"{}\" {}.5 {} 7\n", row + 1, row, row % 3)),
+            ",0,180\n".to_owned() + &rows(|row| format!("{row}.5,{},7\n", row % 3)),
+            rows(|row| format!("{row}.5,{},{row}.5,7\n", row % 3)),
+        ] {
+            let table = parse(text.as_bytes()).unwrap();
+            assert_eq!(
+                (table.values.dim(), table.values[[2, 0]], table.interval()),
+                ((10, 2), 2.0, Some(1.0)),
+                "{text}"
+            );
         }
     }
 
@@ -189,6 +240,10 @@ mod tests {
     fn a_preamble_gives_the_times_or_their_unit() {
         for text in [
             "# time in ms\ntime,a\n2,1\n4,3\n",
+            "# All times are in milliseconds\ntime,a\n2,1\n4,3\n",
+            "Units: ms, bar\ntime,a\n2,1\n4,3\n",
+            "Time,a\nms,bar\nx,y\nx,y\nx,y\nx,y\nx,y\n2,1\n4,3\n",
+            ",a\n,bar\ntime_ms,\n2,1\n4,3\n",
             "Horizontal Units,ms\nTrigger time (us),7\nTIME,a\n2,1\n4,3\n",
             "X,a,Start,Increment,\nSequence,V,2e-3,2e-3\n0,1,\n1,3,\n",
             "Sample interval: 2 ms\nStart: 2 ms\na,b\n7,1\n5,3\n",
@@ -243,6 +298,8 @@ mod tests {
             ("1,2\n,\n3,4\n", "spacer or a row of missing"),
             ("a,b\n\"1,234\",987\n", "thousands"),
             ("time,a\n0,1\n,1\n2,1\n", "no time"),
+            ("Time (us),a,b\nO,5,3\n2,1,9\n4,7,4\n", "line 2, column 1"),
+            ("time,a\n1700000000000,1\n1700000000001,2\n", "too large for seconds"),
             ("just words\n", "no rows of numbers"),
             ("\r\n", "it is empty"),
             ("a,b\r\n\r\n1,2\r\n3,4x\r\n", "line 4, column 2"),

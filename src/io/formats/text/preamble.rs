@@ -1,16 +1,17 @@
 //! What the lines above a table say about its times and units.
 
 use super::head::{Head, Row, is_units_title};
-use super::lines::{count_numbers, number};
+use super::lines::{count_numbers, filled_width, number};
 use crate::io::clock::{Clock, words};
 use crate::io::table::Table;
 use crate::io::units::{Dimension, Unit, is_among, split_unit};
 
 /// Settings' names, as their words joined by `_`.
 const INTERVAL: &str = "increment x_increment xincrement time_increment delta_x sample_interval \
-    sampling_interval sample_period sampling_period";
-const RATE: &str = "sample_rate sampling_rate samplerate sample_frequency sampling_frequency";
-const START: &str = "start x0 x_origin xorigin";
+    time_interval delta_t xinc tinc hresolution sampling_interval sample_period sampling_period";
+const RATE: &str =
+    "sample_rate sampling_rate samplerate sample_frequency sampling_frequency scan_rate fs";
+const START: &str = "start x0 x_origin xorigin xorg t0 hoffset";
 
 /// A number that the preamble names, as in "Sample interval (us): 2".
 struct Setting {
@@ -45,19 +46,24 @@ impl Setting {
 fn time_unit(row: &Row) -> Option<String> {
     let words = words(&row.cells.join(" "));
     let is_label = |word: &String| is_among(word, "unit units");
-    (0..words.len()).find_map(|place| {
+    // "Units: ms, bar" lists them.
+    let listed = words
+        .iter()
+        .find(|word| is_label(&words[0]) && Unit::scale_of(word, Dimension::Time).is_some());
+    listed.cloned().or((0..words.len()).find_map(|place| {
         let is_time = is_among(&words[place], "time t");
-        let is_axis = is_among(&words[place], "horizontal x");
+        let is_axis = is_among(&words[place], "horizontal h x");
         let is_labelled = words.get(place + 1).is_some_and(is_label);
-        let mut rest =
-            words[place + 1..].iter().skip_while(|word| is_among(word, "unit units label in is"));
+        let mut rest = words[place + 1..]
+            .iter()
+            .skip_while(|word| is_among(word, "unit units label in is are"));
         let (unit, next) = (rest.next()?, rest.next());
         // "Trigger time (ms): 5" gives the unit of its own value.
         let has_value = next.is_some_and(|next| next.starts_with(|c: char| c.is_ascii_digit()));
         let is_known = Unit::scale_of(unit, Dimension::Time).is_some() || unit.contains('\u{fffd}');
         ((is_time || is_axis) && is_labelled || is_time && is_known && !has_value)
             .then(|| unit.clone())
-    })
+    }))
 }
 
 /// Adds the columns' units, the time's unit, and the times that an interval or a rate gives.
@@ -67,7 +73,8 @@ pub(super) fn apply(head: &Head, table: &mut Table) {
         preamble.iter().enumerate().filter(|&(index, _)| Some(index) != *names).map(|(_, row)| row)
     };
     for row in others().filter(|row| is_units_title(&row.cells[0])) {
-        let is_for_each = row.cells.len() >= table.columns.len() && time_unit(row).is_none();
+        let is_for_each = row.cells.len() >= table.columns.len()
+            && (time_unit(row).is_none() || words(&row.cells[0]).len() == 1);
         for (column, unit) in
             table.columns.iter_mut().zip(&row.cells).skip(1).filter(|_| is_for_each)
         {
@@ -78,6 +85,24 @@ pub(super) fn apply(head: &Head, table: &mut Table) {
 
     let mut settings =
         Vec::from_iter(others().filter_map(|row| Setting::parse(&row.cells.join(" "), row.line)));
+    // A value may stand on the line below its name.
+    for [key, value] in preamble.array_windows().filter(|[key, _]| key.cells[0].ends_with(':')) {
+        let is_alone = filled_width(&key.cells) == 1 && number(&value.cells[0]).is_some();
+        settings.extend(
+            Setting::parse(&format!("{} {}", key.cells[0], value.cells[0]), value.line)
+                .filter(|_| is_alone),
+        );
+    }
+    // Or among the names, over no column of readings.
+    for (index, cell) in names.iter().flat_map(|&names| preamble[names].cells.iter().enumerate()) {
+        let is_empty = || {
+            index >= table.columns.len() || table.values(index).iter().all(|value| value.is_nan())
+        };
+        if cell.contains('=') && is_empty() {
+            settings.extend(Setting::parse(cell, names.map_or(0, |names| preamble[names].line)));
+            table.columns.get_mut(index).into_iter().for_each(|column| column.is_label = true);
+        }
+    }
     // Some oscilloscopes put settings beside the header, with each value below its name.
     if let Some([names, values, ..]) = names.map(|names| &preamble[names..]) {
         for (index, pair) in names.cells.iter().zip(&values.cells).enumerate() {
