@@ -143,6 +143,7 @@ fn advance(@builtin(local_invocation_index) local: u32, @builtin(workgroup_id) g
     }
     let c = constants[run];
     let fixed = job.fixed_dt > 0.0;
+    let beside = halo_slots();
     move_ring(true);
 
     var work = 0u;
@@ -155,7 +156,7 @@ fn advance(@builtin(local_invocation_index) local: u32, @builtin(workgroup_id) g
         let drive = Drive(vec4f(segment.spark * c.da, 1.0, feed), segment.running);
 
         let survey = survey_strip(c, drive);
-        let halo = read_halo();
+        let halo = read_halo(beside);
         atomicMax(&peak_rate, survey.rate_bits);
         let rate = workgroupUniformLoad(&peak_rate);
         if local == 0u {

@@ -45,10 +45,6 @@ fn own_slot(place: u32) -> u32 {
     return place * LANES + lane;
 }
 
-fn slot_of(cell: u32) -> u32 {
-    return cell % SPAN * LANES + cell / SPAN;
-}
-
 fn load_cell(slot: u32, is_on_chip: bool) -> Cell {
     var cell = Cell(vec4f(0.0), vec2f(0.0));
     if is_on_chip {
@@ -89,17 +85,21 @@ fn move_ring(is_to_chip: bool) {
     }
 }
 
+fn halo_slots() -> vec4u {
+    let first = lane * SPAN;
+    let end = first + strip_length();
+    let cells = vec4u(first + CELLS - 2u, first + CELLS - 1u, end, end + 1u) % vec4u(CELLS);
+    return cells % vec4u(SPAN) * LANES + cells / vec4u(SPAN);
+}
+
 // Waits until every lane's cells are written, and reads those beside this lane's strip.
-fn read_halo() -> Halo {
+fn read_halo(slots: vec4u) -> Halo {
     if ON_CHIP > 0u {
         workgroupBarrier();
     } else {
         storageBarrier();
     }
-    let first = lane * SPAN;
-    let end = first + strip_length();
-    let cells = vec4u(first + CELLS - 2u, first + CELLS - 1u, end, end + 1u) % vec4u(CELLS);
-    let halo = Halo(read_cell(slot_of(cells.x)), read_cell(slot_of(cells.y)), read_cell(slot_of(cells.z)), read_cell(slot_of(cells.w)));
+    let halo = Halo(read_cell(slots.x), read_cell(slots.y), read_cell(slots.z), read_cell(slots.w));
     // On the chip, the wait for the step's length keeps these reads before any write.
     if ON_CHIP == 0u {
         storageBarrier();

@@ -16,11 +16,15 @@ fn squash(x: f32) -> f32 {
 }
 
 fn activate(activation: u32, sum: f32) -> f32 {
+    // `max` and `clamp` would hide a NaN, and with it that training has diverged.
+    if !is_finite(sum) {
+        return sum;
+    }
     switch activation {
-        case RELU: { return max(sum, sum * 0.0); }
+        case RELU: { return max(sum, 0.0); }
         case LEAKY_RELU: { return max(sum, sum * LEAK); }
         case TANH: { return squash(sum); }
-        case SOFTPLUS: { return max(sum, sum * 0.0) + log(1.0 + exp(-min(abs(sum), 60.0))); }
+        case SOFTPLUS: { return max(sum, 0.0) + log(1.0 + exp(-min(abs(sum), 60.0))); }
         default: { return sum; }
     }
 }

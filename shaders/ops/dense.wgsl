@@ -1,7 +1,7 @@
 // A fully connected layer, with its bias and activation. CPU kernel: src/ops/dense.rs.
 //
-// Sizes: ROWS, INPUTS, OUTPUTS, ACTIVATION; and for the backward pass GROUP, VALUE_ITEMS and
-// WEIGHT_ITEMS. Weights are [input, output], and then a row of biases.
+// Sizes: ROWS, INPUTS, OUTPUTS, ACTIVATION; and for the backward pass VALUE_GROUPS, PARTS
+// and GROUPS. Weights are [input, output], and then a row of biases.
 
 @group(0) @binding(0) var<storage, read_write> values: array<f32>;
 @group(0) @binding(1) var<storage, read_write> weights: array<f32>;
@@ -23,30 +23,34 @@ fn dense(invocation: Invocation) {
 
 @group(0) @binding(3) var<storage, read_write> results_grad: array<f32>;
 @group(0) @binding(4) var<storage, read_write> values_grad: array<f32>;
-@group(0) @binding(5) var<storage, read_write> shares: array<f32>;
+@group(0) @binding(5) var<storage, read_write> weights_grad: array<f32>;
 
 fn sum_grad(at: u32) -> f32 {
     return results_grad[at] * slope(ACTIVATION, results[at]);
 }
 
-// The first items are the values' gradient. The rest are each group of rows' share of the weights'.
+// The first workgroups make the values' gradient, and the rest the weights'.
 @compute @workgroup_size(LANES)
 fn dense_backward(invocation: Invocation) {
     let item = item_of(invocation);
     var sum = 0.0;
-    if item < VALUE_ITEMS {
-        for (var output = 0u; output < OUTPUTS; output++) {
-            sum += sum_grad(item / INPUTS * OUTPUTS + output) * weights[item % INPUTS * OUTPUTS + output];
+    if group_of(invocation) < VALUE_GROUPS {
+        if item < ROWS * INPUTS {
+            for (var output = 0u; output < OUTPUTS; output++) {
+                sum += sum_grad(item / INPUTS * OUTPUTS + output) * weights[item % INPUTS * OUTPUTS + output];
+            }
+            values_grad[item] = sum;
         }
-        values_grad[item] = sum;
-    } else if item < VALUE_ITEMS + WEIGHT_ITEMS {
-        let at = item - VALUE_ITEMS;
-        let first = at / ((INPUTS + 1u) * OUTPUTS) * GROUP;
-        let input = at / OUTPUTS % (INPUTS + 1u);
-        for (var row = first; row < min(first + GROUP, ROWS); row++) {
+    } else if group_of(invocation) < GROUPS {
+        let share = share_of(invocation, VALUE_GROUPS, PARTS);
+        let input = share.sum / OUTPUTS;
+        for (var row = share.part; row < ROWS; row += PARTS) {
             let value = select(1.0, values[row * INPUTS + input % INPUTS], input < INPUTS);
-            sum += value * sum_grad(row * OUTPUTS + at % OUTPUTS);
+            sum += value * sum_grad(row * OUTPUTS + share.sum % OUTPUTS);
         }
-        shares[at] = sum;
+        sum = add_parts(invocation, PARTS, sum);
+        if share.part == 0u && input <= INPUTS {
+            weights_grad[share.sum] = sum;
+        }
     }
 }

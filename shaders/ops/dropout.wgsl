@@ -10,8 +10,8 @@ fn scramble(x: u32) -> u32 {
 }
 
 @group(0) @binding(0) var<storage, read_write> values: array<f32>;
-@group(0) @binding(1) var<storage, read_write> seed: array<f32>;
-@group(0) @binding(2) var<storage, read_write> thinned: array<f32>;
+@group(0) @binding(1) var<storage, read_write> thinned: array<f32>;
+@group(0) @binding(2) var<storage, read> seed: u32;
 
 @compute @workgroup_size(LANES)
 fn dropout(invocation: Invocation) {
@@ -19,6 +19,6 @@ fn dropout(invocation: Invocation) {
     if item >= COUNT {
         return;
     }
-    let kept = scramble(item + scramble(u32(seed[0]))) >= PER_MILLE * (0xffffffffu / 1000u);
+    let kept = scramble(item + scramble(seed)) >= PER_MILLE * (0xffffffffu / 1000u);
     thinned[item] = select(0.0, values[item] * (1000.0 / f32(1000u - PER_MILLE)), kept);
 }

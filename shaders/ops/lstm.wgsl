@@ -1,7 +1,7 @@
 // An LSTM's recurrence over all steps: one workgroup for each sequence, one lane for each unit.
 // CPU kernel: src/ops/lstm.rs.
 //
-// Sizes: STEPS, BATCH, HIDDEN, and the flags IS_PLACED, IS_SHIFTED and IS_TAUGHT. Row
+// Sizes: STEPS, BATCH, HIDDEN, PARTS, and the flags IS_PLACED, IS_SHIFTED and IS_TAUGHT. Row
 // `step * BATCH + sequence` of a gate array holds the input, forget, candidate and output gates,
 // HIDDEN values each.
 
@@ -19,11 +19,16 @@ fn weights_at(at: vec4u) -> vec4f {
 
 // The inputs' share of each gate.
 @group(0) @binding(1) var<storage, read_write> drive: array<f32>;
-@group(0) @binding(2) var<storage, read_write> places: array<f32>;
-@group(0) @binding(3) var<storage, read_write> shifts: array<f32>;
-@group(0) @binding(4) var<storage, read_write> hidden: array<f32>;
-@group(0) @binding(5) var<storage, read_write> gates: array<f32>;
-@group(0) @binding(6) var<storage, read_write> cells: array<f32>;
+@group(0) @binding(2) var<storage, read_write> hidden: array<f32>;
+@group(0) @binding(3) var<storage, read_write> gates: array<f32>;
+@group(0) @binding(4) var<storage, read_write> cells: array<f32>;
+// The row of the first shift, and then each step's row.
+@group(0) @binding(5) var<storage, read> places: array<u32>;
+
+fn drive_at(row: u32, unit: u32) -> vec4f {
+    let at = gate_slots(row, unit);
+    return vec4f(drive[at.x], drive[at.y], drive[at.z], drive[at.w]);
+}
 
 var<workgroup> last_hidden: array<f32, HIDDEN>;
 
@@ -35,18 +40,17 @@ fn recur(invocation: Invocation) {
     var output = 0.0;
     var shift = vec4f(0.0);
     if IS_SHIFTED == 1u && sequence < BATCH {
-        let at = gate_slots(sequence, unit);
-        shift = vec4f(shifts[at.x], shifts[at.y], shifts[at.z], shifts[at.w]);
+        shift = drive_at(places[0] + sequence, unit) - drive_at(places[0] + BATCH, unit);
     }
     for (var step = 0u; step < select(0u, STEPS, sequence < BATCH); step++) {
         last_hidden[unit] = output;
         workgroupBarrier();
         let row = step * BATCH + sequence;
-        var given = gate_slots(row, unit);
+        var given = row;
         if IS_PLACED == 1u {
-            given = gate_slots(u32(places[row]), unit);
+            given = places[1u + row];
         }
-        var sum = vec4f(drive[given.x], drive[given.y], drive[given.z], drive[given.w]) - shift;
+        var sum = drive_at(given, unit) - shift;
         for (var source = 0u; source < HIDDEN; source++) {
             sum += last_hidden[source] * weights_at(gate_slots(source, unit));
         }
@@ -108,5 +112,53 @@ fn recur_backward(invocation: Invocation) {
             carried_hidden += dot(next_grad[other], weights_at(gate_slots(unit, other)));
         }
         workgroupBarrier();
+    }
+}
+
+// Which steps read each row of the drive.
+struct Readers {
+    first_shift: u32,
+    rows: u32,
+    // Where each row's readers start, in this list; where the last end; and the readers.
+    lists: array<u32>,
+}
+
+@group(0) @binding(0) var<storage, read_write> states: array<f32>;
+@group(0) @binding(1) var<storage, read_write> gates_grad: array<f32>;
+@group(0) @binding(2) var<storage, read_write> rows_grad: array<f32>;
+@group(0) @binding(3) var<storage, read_write> weights_grad: array<f32>;
+@group(0) @binding(4) var<storage, read> readers: Readers;
+
+const WEIGHT_GROUPS: u32 = ((HIDDEN + 1u) * GATES * PARTS + LANES - 1u) / LANES;
+
+// The first workgroups make the gradients of the weights and of the row that is added to all, and
+// the rest those of the other rows.
+@compute @workgroup_size(LANES)
+fn recur_totals(invocation: Invocation) {
+    let common_row = select(0xffffffffu, readers.first_shift + BATCH, IS_SHIFTED == 1u);
+    var sum = 0.0;
+    if group_of(invocation) < WEIGHT_GROUPS {
+        let share = share_of(invocation, 0u, PARTS);
+        let source = share.sum / GATES;
+        for (var row = share.part; row < STEPS * BATCH; row += PARTS) {
+            let before = select(0.0, states[(max(row, BATCH) - BATCH) * HIDDEN + source % HIDDEN], row >= BATCH);
+            sum += select(1.0, before, source < HIDDEN) * gates_grad[row * GATES + share.sum % GATES];
+        }
+        sum = add_parts(invocation, PARTS, sum);
+        if share.part == 0u && source < HIDDEN {
+            weights_grad[share.sum] = sum;
+        } else if share.part == 0u && source == HIDDEN && IS_SHIFTED == 1u {
+            rows_grad[common_row * GATES + share.sum % GATES] = sum;
+        }
+        return;
+    }
+    let item = item_of(invocation) - WEIGHT_GROUPS * LANES;
+    let row = item / GATES;
+    if row < readers.rows && row != common_row {
+        for (var word = readers.lists[row]; word < readers.lists[row + 1u]; word++) {
+            sum += gates_grad[readers.lists[word] * GATES + item % GATES];
+        }
+        let is_shift = IS_SHIFTED == 1u && row >= readers.first_shift && row < common_row;
+        rows_grad[item] = select(sum, -sum, is_shift);
     }
 }

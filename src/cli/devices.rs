@@ -1,6 +1,6 @@
 //! `devices`.
 
-use cheap2rich::device::{Device, DeviceChoice, adapters};
+use cheap2rich::device::{Device, DeviceChoice, Speeds, adapters, missing_driver};
 use cheap2rich::report::Table;
 use cheap2rich::workflow::{self, Check};
 use cheap2rich::{Error, Result};
@@ -25,21 +25,45 @@ impl Devices {
 
 fn list() -> Answer {
     let adapters = adapters();
-    let automatic = adapters.iter().position(|adapter| !adapter.is_software());
+    missing_driver(&adapters).inspect(|advice| say(format!("note: {advice}")));
+    let measure = |adapter: &cheap2rich::device::Adapter| {
+        (!adapter.is_software())
+            .then(|| Speeds::of(adapter).inspect_err(|cause| say(format!("note: {cause}"))).ok())?
+    };
+    let speeds = Vec::from_iter(adapters.iter().map(measure));
+    let automatic = adapters
+        .iter()
+        .position(|adapter| !adapter.is_software())
+        .and_then(|index| Some((index, speeds[index]?)));
+    let on_cores = automatic.map(|(_, speeds)| speeds.core / rayon::current_num_threads() as f64);
+    let automatic =
+        automatic.filter(|(_, speeds)| Some(speeds.gpu) < on_cores).map(|(index, _)| index);
+    let rate = |seconds: Option<f64>| {
+        seconds.map_or(String::new(), |seconds| cheap2rich::figure(1e-9 / seconds))
+    };
     let jobs = if automatic.is_some() { "small jobs" } else { "every job" };
-    let mut rows = vec![vec!["cpu".to_owned(), Device::Cpu.to_string(), jobs.to_owned()]];
+    let mut rows =
+        vec![vec!["cpu".to_owned(), Device::Cpu.to_string(), jobs.to_owned(), rate(on_cores)]];
     let mut listed = Vec::new();
-    for (index, adapter) in adapters.iter().enumerate() {
+    for (index, (adapter, speeds)) in adapters.iter().zip(speeds).enumerate() {
+        let jobs = if automatic == Some(index) { "large jobs" } else { "" };
         rows.push(vec![
             index.to_string(),
             adapter.to_string(),
-            if automatic == Some(index) { "large jobs" } else { "" }.to_owned(),
+            jobs.to_owned(),
+            rate(speeds.map(|speeds| speeds.gpu)),
         ]);
-        listed.push(json!({ "index": index, "name": adapter.name(), "backend": adapter.backend(), "software": adapter.is_software() }));
+        listed.push(json!({ "index": index, "name": adapter.name(), "backend": adapter.backend(), "software": adapter.is_software(), "seconds": speeds }));
     }
     let automatic = automatic.map_or("cpu".to_owned(), |index| index.to_string());
+    let header = [
+        "--device",
+        "what it is",
+        "auto takes it for",
+        on_cores.map_or("", |_| "billion cell-steps a second"),
+    ];
     Answer {
-        text: Table::new(&["--device", "what it is", "auto takes it for"], rows).to_string(),
+        text: Table::new(&header, rows).to_string(),
         json: json!({ "cpu": Device::Cpu.to_string(), "adapters": listed, "auto": automatic }),
     }
 }

@@ -2,9 +2,10 @@
 
 use std::fmt;
 use std::ops::Range;
-use std::sync::{Arc, OnceLock, mpsc};
+use std::sync::mpsc;
 
 use super::Shader;
+use super::fault::Fault;
 use crate::error::{Error, Result};
 
 /// A GPU, or a driver that imitates one, that could be opened.
@@ -34,6 +35,14 @@ pub fn adapters() -> Vec<Adapter> {
         wgpu::DeviceType::Cpu => 3,
     });
     adapters
+}
+
+/// What to do, if the machine has an NVIDIA card that is not among its adapters.
+pub fn missing_driver(adapters: &[Adapter]) -> Option<&'static str> {
+    const NVIDIA: u32 = 0x10de;
+    let is_hidden = std::path::Path::new("/dev/nvidiactl").exists()
+        && adapters.iter().all(|adapter| adapter.info.vendor != NVIDIA);
+    is_hidden.then_some("this machine has an NVIDIA card but no Vulkan driver for it; install libvulkan1 and NVIDIA's graphics libraries, and in a container set NVIDIA_DRIVER_CAPABILITIES=all")
 }
 
 impl Adapter {
@@ -73,11 +82,10 @@ pub struct Gpu {
     pub(crate) adapter: Adapter,
     pub(crate) device: wgpu::Device,
     pub(crate) queue: wgpu::Queue,
-    /// The first failure. wgpu reports these through callbacks, and otherwise hands back zeros.
-    fault: Arc<OnceLock<String>>,
+    pub(crate) fault: Fault,
     /// burn's handle on this same device, registered on first use.
     #[cfg(feature = "learn")]
-    pub(crate) burn: OnceLock<Result<burn::tensor::Device, String>>,
+    pub(crate) burn: std::sync::OnceLock<Result<burn::tensor::Device, String>>,
 }
 
 impl Gpu {
@@ -95,27 +103,21 @@ impl Gpu {
         let (device, queue) = pollster::block_on(request)
             .map_err(|cause| Error::device(format!("cannot open {adapter}: {cause}")))?;
 
-        let fault = Arc::new(OnceLock::new());
-        let (on_error, on_loss) = (Arc::clone(&fault), Arc::clone(&fault));
-        device.on_uncaptured_error(Arc::new(move |error: wgpu::Error| {
-            on_error.get_or_init(|| format!("the GPU refused the work: {error}"));
-        }));
-        device.set_device_lost_callback(move |reason, message| {
-            on_loss.get_or_init(|| format!("the GPU was lost ({reason:?}) {message}"));
-        });
+        let fault = Fault::default();
+        fault.watch(&device);
         Ok(Self {
             adapter,
             device,
             queue,
             fault,
             #[cfg(feature = "learn")]
-            burn: OnceLock::new(),
+            burn: Default::default(),
         })
     }
 
     /// Fails if the device has reported an error or was lost.
     pub(crate) fn check(&self) -> Result<()> {
-        self.fault.get().map_or(Ok(()), |fault| Err(Error::device(fault)))
+        self.fault.check()
     }
 
     pub(crate) fn pipeline(&self, shader: &Shader) -> Result<wgpu::ComputePipeline> {
@@ -200,12 +202,9 @@ impl Gpu {
 
     pub(crate) fn finish_download<T: bytemuck::Pod>(&self, download: Download) -> Result<Vec<T>> {
         self.check()?;
-        let waited = self.device.poll(wgpu::PollType::Wait {
-            submission_index: Some(download.submission),
-            timeout: None,
-        });
-        self.check()?;
-        waited.map_err(Error::device)?;
+        let wait =
+            wgpu::PollType::Wait { submission_index: Some(download.submission), timeout: None };
+        self.fault.guard(|| self.device.poll(wait).map_err(Error::device))?;
         download.mapped.recv().map_err(Error::device)?.map_err(Error::device)?;
         let bytes = download.staging.get_mapped_range(..).map_err(Error::device)?;
         Ok(bytemuck::pod_collect_to_vec(&bytes))

@@ -1,110 +1,28 @@
 //! Where work runs: the CPU, or one wgpu device that the solver and the networks share.
 
+mod choice;
+mod fault;
 mod gpu;
 mod shader;
+mod speed;
 
 use std::fmt;
-use std::str::FromStr;
 use std::sync::{Arc, LazyLock};
 
 use fearless_simd::Level;
 
+pub use choice::DeviceChoice;
+#[cfg(feature = "learn")]
+pub(crate) use fault::Fault;
 pub(crate) use gpu::Download;
-pub use gpu::{Adapter, Gpu, adapters};
+pub use gpu::{Adapter, Gpu, adapters, missing_driver};
 pub(crate) use shader::Shader;
 #[cfg(test)]
 pub(crate) use shader::testing;
+pub(crate) use speed::CORE_SECONDS_PER_CELL_STEP;
+pub use speed::{Speeds, Workload};
 
-use crate::error::{Error, Result, invalid};
-use crate::progress::{Event, Monitor};
-
-crate::words::parsed!(DeviceChoice);
-
-/// Which device to open. Parses from `auto`, `cpu`, `gpu` or an index into [`adapters`].
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub enum DeviceChoice {
-    /// The best hardware GPU, or else the CPU. Never a software adapter.
-    #[default]
-    Auto,
-    /// The native CPU code.
-    Cpu,
-    /// The best adapter, a software one included.
-    Gpu,
-    /// The adapter at this position in [`adapters`].
-    Index(usize),
-}
-
-impl FromStr for DeviceChoice {
-    type Err = Error;
-
-    fn from_str(text: &str) -> Result<Self> {
-        match text.trim().to_lowercase().as_str() {
-            "auto" => Ok(Self::Auto),
-            "cpu" => Ok(Self::Cpu),
-            "gpu" => Ok(Self::Gpu),
-            other => other.parse().map(Self::Index).map_err(|_| {
-                invalid!("{text:?} is not a device; use auto, cpu, gpu or an adapter's index")
-            }),
-        }
-    }
-}
-
-/// About what a job costs. The GPU's side of it is an estimate that no hardware has confirmed.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Workload {
-    /// The time that one core would take.
-    pub core_seconds: f64,
-    /// The most cores that can share it.
-    pub most_cores: usize,
-    /// What a GPU must do one after another, in dispatches.
-    pub dispatches: f64,
-}
-
-impl Workload {
-    /// Whether a GPU should finish it before this many cores would.
-    pub fn suits_a_gpu(self, cores: usize) -> bool {
-        const SECONDS_TO_OPEN_AND_COMPILE: f64 = 1.0;
-        const SECONDS_PER_DISPATCH: f64 = 2e-5;
-        self.core_seconds / self.most_cores.min(cores).max(1) as f64
-            > SECONDS_TO_OPEN_AND_COMPILE + SECONDS_PER_DISPATCH * self.dispatches
-    }
-}
-
-impl DeviceChoice {
-    /// The CPU in place of `Auto`, if this machine's cores should be the faster for a job.
-    pub fn for_job(self, workload: Workload) -> Self {
-        if self == Self::Auto && !workload.suits_a_gpu(rayon::current_num_threads()) {
-            Self::Cpu
-        } else {
-            self
-        }
-    }
-
-    /// Opens the device for a job. `Auto` takes the one that it was `started_on`, or else the faster.
-    pub(crate) fn open_for(
-        self,
-        workload: Workload,
-        started_on: Option<String>,
-        monitor: &mut dyn Monitor,
-    ) -> Result<Device> {
-        let (device, reason) = match (self, started_on) {
-            (Self::Auto, Some(known)) => {
-                (Device::reopen(&known)?, ", on which the job was started")
-            }
-            (Self::Auto, None) => {
-                (Device::open(self.for_job(workload))?, ", the best here for a job of this size")
-            }
-            _ => return self.open(monitor),
-        };
-        monitor.tell(Event::Device(format!("{device}{reason}"))).map(|()| device)
-    }
-
-    /// Opens the device, and says which it is.
-    pub fn open(self, monitor: &mut dyn Monitor) -> Result<Device> {
-        let device = Device::open(self)?;
-        monitor.tell(Event::Device(device.to_string())).map(|()| device)
-    }
-}
+use crate::error::{Error, Result};
 
 /// An open device. Clones share it.
 #[derive(Clone, Debug)]
@@ -120,9 +38,10 @@ impl Device {
     pub fn open(choice: DeviceChoice) -> Result<Self> {
         let adapter = match choice {
             DeviceChoice::Cpu => None,
-            DeviceChoice::Auto => adapters().into_iter().find(|adapter| !adapter.is_software()),
+            DeviceChoice::Auto => return Ok(choice::best_hardware().map_or(Self::Cpu, Self::open_or_cpu)),
             DeviceChoice::Gpu => Some(adapters().into_iter().next().ok_or_else(|| {
-                Error::device("no GPU adapter was found; install a Vulkan, Metal or DX12 driver, or use the CPU")
+                let advice = "no GPU adapter was found; install a Vulkan, Metal or DX12 driver, or use the CPU";
+                Error::device(missing_driver(&[]).unwrap_or(advice))
             })?),
             DeviceChoice::Index(index) => {
                 let all = adapters();
@@ -132,7 +51,17 @@ impl Device {
                 })?)
             }
         };
-        adapter.map_or(Ok(Self::Cpu), |adapter| Ok(Self::Gpu(Arc::new(Gpu::open(adapter)?))))
+        adapter.map_or(Ok(Self::Cpu), Self::on)
+    }
+
+    fn on(adapter: Adapter) -> Result<Self> {
+        Ok(Self::Gpu(Arc::new(Gpu::open(adapter)?)))
+    }
+
+    fn open_or_cpu(adapter: Adapter) -> Self {
+        Self::on(adapter)
+            .inspect_err(|cause| log::warn!("{cause}; the CPU is used"))
+            .unwrap_or(Self::Cpu)
     }
 
     /// The same for devices that give the same bits: one model of GPU, or any CPU with fused
@@ -159,6 +88,14 @@ impl Device {
     pub fn memory_held(&self) -> Option<u64> {
         let Self::Gpu(gpu) = self else { return None };
         gpu.device.generate_allocator_report().map(|report| report.total_reserved_bytes)
+    }
+
+    /// Does some work, and gives the GPU's own failure in place of any error or panic that follows from it.
+    pub(crate) fn guard<T>(&self, work: impl FnOnce() -> Result<T>) -> Result<T> {
+        match self {
+            Self::Cpu => work(),
+            Self::Gpu(gpu) => gpu.fault.guard(work),
+        }
     }
 
     /// Fails if a GPU has reported an error or was lost.

@@ -56,10 +56,7 @@ pub(crate) fn read_snapshot(
     };
     let timed = read.and_then(|(cloud, clock)| {
         let times = clock.map(|clock| clock.in_seconds(layout.time_unit.as_deref())).transpose()?;
-        if times
-            .as_ref()
-            .is_some_and(|times| times.iter().any(|time| *time > times[0] || *time < times[0]))
-        {
+        if times.as_ref().is_some_and(|times| times.iter().any(|time| *time != times[0])) {
             return Err("its points have different times; save each time to its own file".into());
         }
         Ok(Cloud { time: times.map(|times| times[0]), ..cloud })

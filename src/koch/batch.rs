@@ -3,7 +3,7 @@
 use ndarray::Array2;
 use rayon::prelude::*;
 
-use super::backend::Readout;
+use super::backend::{Probes, Readout, Saved};
 use super::{Case, Ensemble, Params, Quantity, Run, Solver, State, Status, Summary, opposed};
 use crate::error::Result;
 use crate::ring::{Field, Regime, Times};
@@ -35,7 +35,7 @@ pub(super) fn solve(
     solver: &Solver,
     cases: &[&Case],
     cores: usize,
-    save: &[Quantity],
+    Saved { quantities: save, probes }: Saved,
     mut on_progress: Option<OnProgress>,
 ) -> Result<Vec<Run>> {
     let mut ensemble = solver.start(cases, true, cores)?;
@@ -43,7 +43,10 @@ pub(super) fn solve(
     let on_clock = |time: f64| schedule.time(schedule.position(time));
     let times = Vec::from_iter(params.saved_times().filter(|_| !save.is_empty()).map(on_clock));
     let channels = save.iter().map(|&quantity| quantity as usize).collect();
-    let readout = Readout { channels, cells: (0..params.cells).collect() };
+    let probes = probes.map(|at| Probes::new(at, params.cells));
+    let cells =
+        probes.as_ref().map_or_else(|| (0..params.cells).collect(), |probes| probes.cells.clone());
+    let readout = Readout { channels, cells };
     let mut tables = ensemble.blank_tables(times.len(), &readout)?;
 
     let closes = Vec::from_iter(
@@ -94,6 +97,7 @@ pub(super) fn solve(
             time.max(times.last().copied().unwrap_or(0.0))
         };
         let field = |(&quantity, values): (&Quantity, _)| {
+            let values = probes.as_ref().map(|probes| probes.read_all(&values)).unwrap_or(values);
             (
                 quantity,
                 Field { times: Some(times.clone()), ..quantity.field(values, case.params.length) },

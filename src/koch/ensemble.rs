@@ -3,14 +3,14 @@
 use ndarray::{Array2, Array3, s};
 use rayon::prelude::*;
 
-use super::backend::{Backend, CHANNELS, Clock, Readout, TRACKED, Tables};
+use super::backend::{Backend, CHANNELS, Clock, Probes, Readout, TRACKED, Tables};
 use super::params::MAX_TIME;
 use super::schedule::{Schedule, Window};
 use super::settling;
 use super::summary::Observed;
 use super::{Case, Params, Quantity, State, Status, Summary};
 use crate::error::{Result, ensure, invalid};
-use crate::ring::{Angles, taps};
+use crate::ring::Angles;
 
 /// The most values that one reading may return: 0.7 GB of them.
 pub(super) const MAX_VALUES: usize = 90_000_000;
@@ -113,24 +113,14 @@ impl Ensemble {
         quantity: Quantity,
         at: &Angles,
     ) -> Result<Array3<f64>> {
-        let count = self.params(0).cells;
-        let taps =
-            Vec::from_iter(at.degrees().iter().map(|at| taps(at - 180.0 / count as f64, count)));
-        let mut cells = Vec::from_iter(taps.iter().flatten().map(|tap| tap.0));
-        cells.sort_unstable();
-        cells.dedup();
-        let readout = Readout { channels: vec![quantity as usize], cells };
-        let tables = self.read(times, &readout)?;
-        let column = |cell: usize| readout.cells.partition_point(|&known| known < cell);
-        Ok(Array3::from_shape_fn(
-            (tables.len(), times.len(), taps.len()),
-            |(member, row, probe)| {
-                let part = |&(cell, weight): &(usize, f64)| {
-                    weight * tables[member][0][[row, column(cell)]]
-                };
-                taps[probe].iter().map(part).sum()
-            },
-        ))
+        let probes = Probes::new(at, self.params(0).cells);
+        let tables = self.read(
+            times,
+            &Readout { channels: vec![quantity as usize], cells: probes.cells.clone() },
+        )?;
+        let read =
+            |(member, row, probe): (usize, _, _)| probes.read(&tables[member][0], row, probe);
+        Ok(Array3::from_shape_fn((tables.len(), times.len(), at.count()), read))
     }
 
     /// Each run's whole state now.

@@ -11,7 +11,7 @@ mod case;
 mod correction;
 mod cpu;
 mod ensemble;
-mod gpu;
+pub(crate) mod gpu;
 mod observer;
 mod opposed;
 mod params;
@@ -28,6 +28,8 @@ pub use axis::{Axis, MAX_RUNS};
 pub use case::Case;
 pub use correction::Correction;
 pub use ensemble::Ensemble;
+#[doc(hidden)]
+pub use gpu::shader_source;
 pub use params::{MAX_CELLS, Overrides, Params};
 pub use run::{Run, Status};
 pub use solver::{Precision, Solver};

@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use rayon::prelude::*;
 
-use super::backend::Backend;
+use super::backend::{Backend, Saved};
 use super::batch::{self, OnProgress};
 use super::ensemble::{MAX_VALUES, check_shared};
 use super::gpu::{self, GpuSolver};
@@ -81,13 +81,18 @@ impl Solver {
     pub(crate) fn simulate_watched(&self, mut case: Case, tell: Option<OnProgress>) -> Result<Run> {
         case.params.t_end =
             if case.params.t_end == 0.0 { case.params.end() } else { case.params.t_end };
-        let (case, cores) = (checked(&case, &Quantity::ALL)?, rayon::current_num_threads());
-        batch::solve(self, &[&case], cores, &Quantity::ALL, tell)?.remove(0).finished()
+        let all = Saved::whole(&Quantity::ALL);
+        let (case, cores) = (checked(&case, all)?, rayon::current_num_threads());
+        batch::solve(self, &[&case], cores, all, tell)?.remove(0).finished()
     }
 
     /// Makes the runs and returns them in order. One without a `t_end` goes on until it has settled.
     /// One that blows up is marked, and is not an error.
     pub fn solve(&mut self, cases: &[Case], save: &[Quantity]) -> Result<Vec<Run>> {
+        self.solve_saving(cases, Saved::whole(save))
+    }
+
+    pub(super) fn solve_saving(&self, cases: &[Case], save: Saved) -> Result<Vec<Run>> {
         let cases = cases.iter().map(|case| checked(case, save)).collect::<Result<Vec<_>>>()?;
         let cases = Vec::from_iter(cases.iter().map(|case| &**case));
         let cores = rayon::current_num_threads() / cases.len().max(1);
@@ -151,12 +156,12 @@ impl Solver {
     }
 
     /// How many runs like this one keep the device busy within bounded memory.
-    pub(super) fn batch_size(&self, case: &Case, save: &[Quantity]) -> usize {
+    pub(super) fn batch_size(&self, case: &Case, save: Saved) -> usize {
         let busy = match self.gpu {
             None => RUNS_PER_THREAD * rayon::current_num_threads(),
             Some(_) => gpu::batch_limit(case),
         };
-        let values = saved_values(&case.params, save).max(1);
+        let values = save.values(&case.params).max(1);
         (BATCH_VALUES / values)
             .max(rayon::current_num_threads().min(MAX_VALUES / values))
             .clamp(1, busy)
@@ -180,15 +185,11 @@ fn groups(cases: &[&Case]) -> impl Iterator<Item = Vec<usize>> {
     groups.into_values()
 }
 
-pub(super) fn saved_values(params: &Params, save: &[Quantity]) -> usize {
-    save.len() * (params.frames + 1) * params.cell_count()
-}
-
-pub(super) fn checked<'a>(case: &'a Case, save: &[Quantity]) -> Result<Cow<'a, Case>> {
+pub(super) fn checked<'a>(case: &'a Case, save: Saved) -> Result<Cow<'a, Case>> {
     let case = case.resolved()?;
     let Params { frames, cells, .. } = case.params;
     ensure!(
-        saved_values(&case.params, save) <= MAX_VALUES,
+        save.values(&case.params) <= MAX_VALUES,
         "{frames} frames of {cells} cells are too many: a run saves at most {MAX_VALUES} values over all its fields"
     );
     Ok(case)

@@ -2,10 +2,11 @@
 
 use std::ops::Range;
 
+use super::backend::Saved;
 use super::ensemble::MAX_VALUES;
 use super::solver;
 use super::{Axis, Case, Correction, MAX_CELLS, MAX_RUNS, Params, Quantity, Run, Solver};
-use crate::device::Workload;
+use crate::device::{CORE_SECONDS_PER_CELL_STEP, Workload};
 use crate::error::{Error, Result, ensure};
 use crate::ring::Angles;
 
@@ -48,7 +49,7 @@ pub struct Plan {
     pub refine: Option<usize>,
     /// The fields that each run saves.
     pub save: Vec<Quantity>,
-    /// Where they are saved, if not all around the ring.
+    /// Save them only at these angles. A run's fields then have a column for each.
     pub probes: Option<Angles>,
 }
 
@@ -86,13 +87,14 @@ impl TryFrom<Plan> for Sweep {
 
     fn try_from(plan: Plan) -> Result<Self> {
         let sweep = Self::well_formed(plan)?;
-        let (Plan { save, refine, .. }, line) = (&sweep.plan, sweep.line_length());
+        let (Plan { refine, .. }, line) = (&sweep.plan, sweep.line_length());
         for run in 0..sweep.runs() {
             let case = sweep.case(run)?;
-            solver::checked(&case, save)?;
-            refine
-                .map_or(Ok(()), |factor| solver::checked(&finer(&case, factor), &[]).map(drop))?;
-            let values = line * solver::saved_values(&case.params, save);
+            solver::checked(&case, sweep.plan.saved())?;
+            refine.map_or(Ok(()), |factor| {
+                solver::checked(&finer(&case, factor), Saved::default()).map(drop)
+            })?;
+            let values = line * sweep.plan.saved().values(&case.params);
             ensure!(
                 values <= MAX_VALUES,
                 "a ramp saves at most {MAX_VALUES} values, not {values}; lower frames"
@@ -186,9 +188,6 @@ impl Sweep {
 
     /// About what it costs, for a choice of device.
     pub fn workload(&self) -> Workload {
-        const CORE_SECONDS_PER_CELL_STEP: f64 = 3e-9;
-        /// A workgroup's step takes about as long as this many dispatches.
-        const DISPATCHES_PER_STEP: f64 = 0.1;
         let params =
             self.case(self.runs() / 2).map_or_else(|_| self.plan.base.clone(), |case| case.params);
         let (steps, line) = (params.usual_steps(), self.line_length());
@@ -197,9 +196,8 @@ impl Sweep {
                 * steps
                 * CORE_SECONDS_PER_CELL_STEP,
             most_cores: self.runs() / line,
-            dispatches: (line * super::gpu::step_turns(params.cell_count())) as f64
-                * steps
-                * DISPATCHES_PER_STEP,
+            cell_steps_in_turn: (line * super::gpu::step_turns(params.cell_count())) as f64 * steps,
+            ..Workload::default()
         }
     }
 
@@ -292,7 +290,9 @@ impl Sweep {
         while first < runs.end {
             let mut largest = self.case(first)?;
             largest.params.cells = largest.params.cells.max(cells);
-            let lines = solver.batch_size(&largest, &self.plan.save.repeat(line));
+            let saved = self.plan.saved();
+            let lines = solver
+                .batch_size(&largest, Saved { quantities: &self.plan.save.repeat(line), ..saved });
             let end = (first + lines * line).min(runs.end);
             let cases = (first..end).map(|run| self.case(run)).collect::<Result<Vec<_>>>()?;
             let fine_cases = self
@@ -300,9 +300,9 @@ impl Sweep {
                 .refine
                 .map(|factor| cases.iter().map(|case| finer(case, factor)).collect());
             let mut refined = fine_cases
-                .map_or(Ok(Vec::new()), |cases| solve_lines(solver, cases, line, &[]))?
+                .map_or(Ok(Vec::new()), |cases| solve_lines(solver, cases, line, Saved::default()))?
                 .into_iter();
-            let mut batch = solve_lines(solver, cases, line, &self.plan.save)?;
+            let mut batch = solve_lines(solver, cases, line, saved)?;
             let fields = batch.iter_mut().flat_map(|run| &mut run.fields).map(|(_, field)| field);
             for field in fields.filter(|field| field.cells() != cells && self.plan.probes.is_none())
             {
@@ -315,16 +315,22 @@ impl Sweep {
     }
 }
 
+impl Plan {
+    fn saved(&self) -> Saved<'_> {
+        Saved { quantities: &self.save, probes: self.probes.as_ref() }
+    }
+}
+
 /// Solves lines of cases side by side, each case from the state that the one before it left. After a
 /// failure, a line starts afresh.
 fn solve_lines(
     solver: &mut Solver,
     cases: Vec<Case>,
     length: usize,
-    save: &[Quantity],
+    save: Saved,
 ) -> Result<Vec<Run>> {
     if length == 1 {
-        return solver.solve(&cases, save);
+        return solver.solve_saving(&cases, save);
     }
     let mut lines = vec![Vec::<Run>::new(); cases.len() / length];
     for step in 0..length {
@@ -347,7 +353,10 @@ fn solve_lines(
             Case { params, start: last.state.take(), tracked: last.tracked.take(), ..case }
         };
         let stays: Vec<_> = lines.iter_mut().zip(cases.chunks(length)).map(next).collect();
-        lines.iter_mut().zip(solver.solve(&stays, save)?).for_each(|(line, run)| line.push(run));
+        lines
+            .iter_mut()
+            .zip(solver.solve_saving(&stays, save)?)
+            .for_each(|(line, run)| line.push(run));
     }
     Ok(lines.into_iter().flatten().collect())
 }

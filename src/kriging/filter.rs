@@ -97,7 +97,7 @@ impl GainCache {
     ) {
         let (spectrum, cells) = (fft.spectrum(), field.len() as f64);
         spectrum.fill(Complex::default());
-        for (index, (mode, parts)) in self.modes.iter().zip(state.chunks_exact(2)).enumerate() {
+        for (index, (mode, parts)) in self.modes.iter().zip(state.as_chunks::<2>().0).enumerate() {
             let scale = if mode.wavenumber == 0 { cells } else { 0.5 * cells };
             spectrum[mode.wavenumber] +=
                 weight(index, mode) * Complex::new(parts[0], -parts[1]) * scale;
@@ -107,7 +107,7 @@ impl GainCache {
 
     /// Carries a state one row on or, transposed, an adjoint one row back.
     fn carry(&self, state: &mut Col<f64>, is_transposed: bool) {
-        for (parts, step) in slice_mut(state).chunks_exact_mut(2).zip(&self.steps) {
+        for (parts, step) in slice_mut(state).as_chunks_mut::<2>().0.iter_mut().zip(&self.steps) {
             let carried =
                 Complex::new(parts[0], parts[1]) * if is_transposed { step.conj() } else { *step };
             (parts[0], parts[1]) = (carried.re, carried.im);

@@ -61,7 +61,7 @@ fn estimated_powers(process: &Process, log: &TrainingLog) -> Vec<Vec<f64>> {
         let mut filter = Filter::new(&gains, &log.live, 0);
         for readings in stretch.rows() {
             filter.push(&readings.to_vec());
-            for (mode, parts) in gains.modes.iter().zip(filter.state(0).chunks_exact(2)) {
+            for (mode, parts) in gains.modes.iter().zip(filter.state(0).as_chunks::<2>().0) {
                 powers[mode.term][mode.wavenumber] +=
                     0.5 * (parts[0] * parts[0] + parts[1] * parts[1]) / log.rows() as f64;
             }

@@ -79,10 +79,9 @@ pub(super) struct Mlp {
 
 impl Mlp {
     pub(super) fn forward(&self, input: Matrix, between: Activation, last: Activation) -> Matrix {
-        let rows = input.dims()[0];
         (1..).zip(&self.layers).fold(input, |values, (number, weights)| {
             let activation = if number < self.layers.len() { between } else { last };
-            ops::dense(values, weights.val(), rows, activation)
+            ops::dense(values, weights.val(), activation)
         })
     }
 }
@@ -93,29 +92,21 @@ pub(super) struct Sequences {
     pub rows: Matrix,
     /// The row of each sequence at each step, step by step.
     pub places: Vec<usize>,
-    /// `[sequence, input]`: taken from the first inputs of each of a sequence's rows.
-    pub offsets: Option<Matrix>,
+    /// The first of some more rows: one to take from each sequence's own, and then one of zeros.
+    pub offsets: Option<usize>,
     pub steps: usize,
 }
 
 impl Sequences {
-    /// In training, the rows are a multiple of this.
-    pub(super) const GROUP: usize = 64;
-
     fn batch(&self) -> usize {
         self.places.len() / self.steps
     }
 
     /// An LSTM's input layer.
     fn drive(&self, weights: Matrix) -> Drive<'_> {
-        let count = self.rows.dims()[0];
-        let group = if count.is_multiple_of(Self::GROUP) { Self::GROUP } else { count };
-        let shift = self.offsets.clone().map(|offsets| {
-            let inputs = offsets.dims()[1];
-            offsets.matmul(weights.clone().narrow(0, 0, inputs))
-        });
-        let rows = ops::dense(self.rows.clone(), weights, group, Activation::Linear);
-        Drive { rows, places: Some(&self.places), shift }
+        // The row of zeros puts back the bias that an offset's row takes away.
+        let rows = ops::dense(self.rows.clone(), weights, Activation::Linear);
+        Drive { rows, places: Some(&self.places), shifts: self.offsets }
     }
 }
 
@@ -138,7 +129,7 @@ impl Lstm {
         sequences: &Sequences,
         mut dropout: Option<&mut StdRng>,
     ) -> Matrix {
-        let (steps, batch) = (sequences.steps, sequences.batch());
+        let steps = sequences.steps;
         let (first, rest) = self.layers.split_first().expect("an LSTM has a layer");
         let mut states =
             ops::lstm(sequences.drive(first.input.val()), first.recurrent.val(), steps);
@@ -147,7 +138,7 @@ impl Lstm {
                 states = ops::dropout(states, DROPOUT_PER_MILLE, rng);
             }
             states = ops::lstm(
-                ops::dense(states, layer.input.val(), batch, Activation::Linear).into(),
+                ops::dense(states, layer.input.val(), Activation::Linear).into(),
                 layer.recurrent.val(),
                 steps,
             );

@@ -126,11 +126,13 @@ impl Model {
     ) -> Result<Self> {
         let (cells, seed, (fit, weights)) = match method {
             Method::Twin(options) => {
-                let (fit, weights) = twin::train(log, options, device, &mut stages)?;
+                let (fit, weights) =
+                    device.guard(|| twin::train(log, options, device, &mut stages))?;
                 (options.cells, options.seed, (Fit::Twin(Box::new(fit)), weights))
             }
             Method::Paper(options, prior) => {
-                let (fit, weights) = paper::train(log, prior, options, device, &mut stages)?;
+                let (fit, weights) =
+                    device.guard(|| paper::train(log, prior, options, device, &mut stages))?;
                 (prior.cells(), options.seed, (Fit::Paper(fit), weights))
             }
         };
@@ -146,7 +148,7 @@ impl Model {
             seed,
             fit,
         };
-        device.check().map(|()| Self { description, weights })
+        Ok(Self { description, weights })
     }
 
     /// Without checkpoints.
@@ -288,6 +290,7 @@ impl Model {
             core_seconds: (rows * self.cells()) as f64 * CORE_SECONDS_PER_CELL,
             most_cores: usize::MAX,
             dispatches: rows as f64 * DISPATCHES_PER_ROW,
+            ..Workload::default()
         }
     }
 
@@ -318,7 +321,7 @@ impl Model {
             );
             sink(block)
         };
-        match &self.description.fit {
+        device.guard(|| match &self.description.fit {
             Fit::Paper(fit) if request.look_ahead == 0 => {
                 paper::reconstruct(self.trained(), fit, sensors, request, device, &mut deliver)
             }
@@ -329,6 +332,6 @@ impl Model {
                 device,
             )?
             .run(sensors, &mut deliver),
-        }
+        })
     }
 }

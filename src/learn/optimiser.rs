@@ -6,7 +6,8 @@
 use burn::module::{Module, ModuleMapper, ModuleVisitor, Param};
 use burn::tensor::{Gradients, Tensor};
 
-use crate::ops::{AdamState, AdamStep, Matrix};
+use crate::error::Result;
+use crate::ops::{AdamState, AdamStep, Matrix, pack, unpack};
 
 /// A module in training.
 pub(super) struct Optimiser<M> {
@@ -30,10 +31,15 @@ impl<M: Module> Optimiser<M> {
         self.module.clone().map(&mut Unflatten::new(&self.state.weights, false))
     }
 
-    /// Takes one step down the gradient of `loss`.
-    pub(super) fn descend(&mut self, loss: &Tensor<1>, step: AdamStep) {
-        self.state.step(&flatten(&self.module, Some(&mut loss.backward())), step);
+    /// Takes one step down the gradient of the sum of `loss`. That of `reported` counts toward the round's mean.
+    pub(super) fn descend(&mut self, loss: &Matrix, reported: &Matrix, step: AdamStep) {
+        self.state.step(&flatten(&self.module, Some(&mut loss.backward())), reported, step);
         self.module = self.module.clone().map(&mut Unflatten::new(&self.state.weights, true));
+    }
+
+    /// The mean of what was reported since the last call. It is the only time that the host waits.
+    pub(super) fn end_round(&mut self) -> Result<f64> {
+        self.state.end_round()
     }
 }
 
@@ -41,12 +47,16 @@ impl<M: Module> Optimiser<M> {
 fn flatten(module: &impl Module, grads: Option<&mut Gradients>) -> Matrix {
     let mut visitor = Flatten { grads, parts: Vec::new() };
     module.visit(&mut visitor);
-    Tensor::cat(visitor.parts, 0).unsqueeze()
+    pack(&visitor.parts)
+}
+
+fn matrix_shape<const D: usize>(shape: [usize; D]) -> [usize; 2] {
+    [shape[0], shape[1..].iter().product()]
 }
 
 struct Flatten<'a> {
     grads: Option<&'a mut Gradients>,
-    parts: Vec<Tensor<1>>,
+    parts: Vec<Matrix>,
 }
 
 impl ModuleVisitor for Flatten<'_> {
@@ -57,28 +67,27 @@ impl ModuleVisitor for Flatten<'_> {
             }
             None => param.val().inner(),
         };
-        self.parts.push(part.reshape([-1]));
+        let shape = matrix_shape(part.dims());
+        self.parts.push(part.reshape(shape));
     }
 }
 
 struct Unflatten {
-    weights: Tensor<1>,
+    weights: Matrix,
     taken: usize,
     tracked: bool,
 }
 
 impl Unflatten {
     fn new(weights: &Matrix, tracked: bool) -> Self {
-        Self { weights: weights.clone().reshape([-1]), taken: 0, tracked }
+        Self { weights: weights.clone(), taken: 0, tracked }
     }
 }
 
 impl ModuleMapper for Unflatten {
     fn map_float<const D: usize>(&mut self, param: Param<Tensor<D>>) -> Param<Tensor<D>> {
         let shape = param.val().dims();
-        let count = shape.iter().product();
-        let value = self.weights.clone().narrow(0, self.taken, count).reshape(shape);
-        self.taken += count;
+        let value = unpack(&self.weights, &mut self.taken, matrix_shape(shape)).reshape(shape);
         Param::initialized(
             param.id,
             if self.tracked { value.autodiff().require_grad() } else { value },

@@ -3,13 +3,16 @@
 //!
 //! Kingma and Ba (2015), arXiv:1412.6980.
 
-use super::Matrix;
-use super::kernel::{Dispatch, Kernel};
+use super::kernel::{Dispatch, Kernel, SUMMING_LANES};
+use super::{Matrix, download};
+use crate::error::{Error, Result};
 use crate::simd::Real;
 
 const BETA_1: f64 = 0.9;
 const BETA_2: f64 = 0.999;
 const EPSILON: f64 = 1e-8;
+/// The parts in which the gradient's norm is summed.
+const NORMS: usize = 16;
 
 /// The settings of one step.
 #[derive(Clone, Copy, Debug)]
@@ -24,58 +27,123 @@ pub(crate) struct AdamState {
     /// `[1, count]`.
     pub weights: Matrix,
     moments: Matrix,
+    /// The round's steps as the device counts them, and the sum of their losses.
+    tally: Matrix,
     steps: i32,
+    steps_in_round: usize,
 }
 
 impl AdamState {
     pub(crate) fn new(weights: Matrix) -> Self {
-        Self { moments: weights.zeros_like().repeat_dim(0, 2), weights, steps: 0 }
+        let zeros = |shape| Matrix::zeros(shape, (&weights.device(), weights.dtype()));
+        Self {
+            moments: zeros([2, weights.dims()[1]]),
+            tally: zeros([1, 2]),
+            weights,
+            steps: 0,
+            steps_in_round: 0,
+        }
     }
 
-    pub(crate) fn step(&mut self, grads: &Matrix, step: AdamStep) {
-        self.steps += 1;
+    /// `loss` is a column of shares, which count toward the round's mean.
+    pub(crate) fn step(&mut self, grads: &Matrix, loss: &Matrix, step: AdamStep) {
+        (self.steps, self.steps_in_round) = (self.steps + 1, self.steps_in_round + 1);
         let correction = (1.0 - BETA_2.powi(self.steps)).sqrt();
         let rate = step.rate * correction / (1.0 - BETA_1.powi(self.steps));
-        let options = (&grads.device(), grads.dtype());
-        let settings = Matrix::from_data(
-            [[rate, EPSILON * correction, step.max_norm.unwrap_or(1.0)]],
-            options,
-        );
-        let squared_norm = match step.max_norm {
-            Some(_) => grads.clone().square().sum().unsqueeze(),
-            None => Matrix::zeros([1, 1], options),
+        let kernel = Adam {
+            count: grads.dims()[1],
+            norms: step.max_norm.map_or(0, |_| NORMS),
+            shares: loss.dims()[0],
+            settings: [
+                rate,
+                EPSILON * correction,
+                step.max_norm.unwrap_or(1.0),
+                (self.steps_in_round > 1).into(),
+            ],
         };
-        let kernel = Adam { count: grads.dims()[1] };
-        [self.weights, self.moments] =
-            kernel.launch([&self.weights, &self.moments, grads, &squared_norm, &settings]);
+        let [norms] =
+            if kernel.norms > 0 { Square(kernel).launch([grads]) } else { [grads.clone()] };
+        [self.weights, self.moments, self.tally] =
+            kernel.launch([&self.weights, &self.moments, grads, &norms, loss, &self.tally]);
+    }
+
+    /// Waits for the steps since the last call, and returns their mean loss.
+    pub(crate) fn end_round(&mut self) -> Result<f64> {
+        let (tally, steps) = (
+            download(self.tally.clone())?.mapv(f64::from),
+            std::mem::take(&mut self.steps_in_round) as f64,
+        );
+        match tally[[0, 0]] == steps {
+            true => Ok(tally[[0, 1]] / steps),
+            false => {
+                Err(Error::device("the GPU dropped some steps; its driver may have been reset"))
+            }
+        }
     }
 }
 
+#[derive(Clone, Copy)]
 struct Adam {
     count: usize,
+    norms: usize,
+    shares: usize,
+    /// The shader's `Settings`.
+    settings: [f64; 4],
 }
 
-impl Kernel<5, 2> for Adam {
-    fn output_shapes(&self) -> [[usize; 2]; 2] {
-        [[1, self.count], [2, self.count]]
+impl Adam {
+    fn entry(self, entry: &'static str, groups: usize) -> Dispatch {
+        let sizes = [("COUNT", self.count), ("NORMS", self.norms), ("SHARES", self.shares)];
+        Dispatch::per_group(
+            include_str!("../../shaders/ops/adam.wgsl"),
+            entry,
+            &sizes,
+            SUMMING_LANES,
+            groups,
+        )
+    }
+}
+
+/// The gradient's squared norm, in parts.
+struct Square(Adam);
+
+impl Kernel<1, 1> for Square {
+    fn output_shapes(&self) -> [[usize; 2]; 1] {
+        [[1, NORMS]]
     }
 
     fn dispatch(&self) -> Dispatch {
-        Dispatch::per_item(
-            include_str!("../../shaders/ops/adam.wgsl"),
-            "adam",
-            &[("COUNT", self.count)],
-            self.count,
-        )
+        self.0.entry("square", NORMS)
+    }
+
+    fn cpu<T: Real>(&self, [grads]: [&[T]; 1], [norms]: [&mut [T]; 1]) {
+        let mut sums = [T::of(0.0); NORMS];
+        for grads in grads.chunks(NORMS) {
+            sums.iter_mut().zip(grads).for_each(|(sum, &grad)| *sum += grad * grad);
+        }
+        norms.copy_from_slice(&sums);
+    }
+}
+
+impl Kernel<6, 3> for Adam {
+    fn output_shapes(&self) -> [[usize; 2]; 3] {
+        [[1, self.count], [2, self.count], [1, 2]]
+    }
+
+    fn dispatch(&self) -> Dispatch {
+        self.entry("adam", self.count.div_ceil(SUMMING_LANES))
+            .with_words(self.settings.map(|setting| (setting as f32).to_bits()))
     }
 
     fn cpu<T: Real>(
         &self,
-        [weights, moments, grads, squared_norm, settings]: [&[T]; 5],
-        [new_weights, new_moments]: [&mut [T]; 2],
+        [weights, moments, grads, norms, loss, tally]: [&[T]; 6],
+        [new_weights, new_moments, new_tally]: [&mut [T]; 3],
     ) {
-        let [rate, epsilon, max_norm] = [settings[0], settings[1], settings[2]];
-        let clip = max_norm / squared_norm[0].sqrt().max(max_norm);
+        let [rate, epsilon, max_norm, carry] = self.settings.map(T::of);
+        let sum = |parts: &[T]| parts.iter().fold(T::of(0.0), |sum, &part| sum + part);
+        new_tally.copy_from_slice(&[carry * tally[0] + T::of(1.0), carry * tally[1] + sum(loss)]);
+        let clip = max_norm / sum(&norms[..self.norms]).sqrt().max(max_norm);
         let (means, squares) = moments.split_at(self.count);
         let (new_means, new_squares) = new_moments.split_at_mut(self.count);
         let before = weights.iter().zip(grads).zip(means.iter().zip(squares));
@@ -109,15 +177,22 @@ mod tests {
                 let (theirs, mut state) = (AdamConfig::new().with_epsilon(1e-8).build(), None);
                 for (seed, size) in [(1, 0.01), (2, 5.0), (3, 0.5), (4, 0.02)] {
                     let grads = random([1, 131], size, seed);
-                    ours.step(&to_device(&grads, &device), AdamStep { rate: 0.1, max_norm });
+                    let loss = to_device(&ndarray::array![[size], [1.0]], &device);
+                    ours.step(&to_device(&grads, &device), &loss, AdamStep { rate: 0.1, max_norm });
                     let clip =
                         max_norm.map_or(1.0, |limit| (limit / grads.pow2().sum().sqrt()).min(1.0));
                     (expected, state) =
                         theirs.step(0.1, expected, to_device(&(grads * clip), &device), state);
                 }
                 assert_close(&ours.weights, &expected, 1e-5, "weights");
+                assert!((ours.end_round().unwrap() - 2.3825).abs() < 1e-5);
+                // A step that was asked for and never ran.
+                ours.steps_in_round = 1;
+                assert!(matches!(ours.end_round(), Err(Error::Device(_))));
             }
         }
-        assert_translates(&Adam { count: 1000 });
+        let kernel = Adam { count: 1000, norms: NORMS, shares: 3, settings: [0.0; 4] };
+        assert_translates(&kernel);
+        assert_translates(&Square(kernel));
     }
 }

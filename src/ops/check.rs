@@ -4,10 +4,7 @@ use burn::tensor::{DType, Device, TensorData};
 use ndarray::Array2;
 use rand::prelude::*;
 
-use super::{
-    Activation, AdamState, AdamStep, Drive, Matrix, attend, burn_device, dense, dropout,
-    layer_norm, low_pass, lstm, ring_conv, spectral_penalty, warp,
-};
+use super::*;
 use crate::error::Result;
 use crate::number::worst_difference;
 
@@ -19,16 +16,12 @@ pub(crate) fn errors(device: &crate::device::Device) -> Result<Vec<(String, f64)
     let mut suite = Suite { device: burn_device(device)?, errors: Vec::new() };
     for (steps, batch, units, size) in [(25, 4, 32, 1.0), (3, 5, 7, 1.0), (4, 3, 19, 200.0)] {
         let places = Vec::from_iter((0..steps * batch).map(|place| place * place % 11));
-        let inputs = [
-            random([11, 4 * units], size, 1),
-            random([batch, 4 * units], 1.0, 3),
-            random([units, 4 * units], 0.3, 2),
-        ];
+        let inputs = [random([12 + batch, 4 * units], size, 1), random([units, 4 * units], 0.3, 2)];
         suite.add(
             format!("LSTM, {units} units, inputs up to {size}"),
             inputs,
-            |[rows, shift, weights]| {
-                lstm(Drive { rows, places: Some(&places), shift: Some(shift) }, weights, steps)
+            |[rows, weights]| {
+                lstm(Drive { rows, places: Some(&places), shifts: Some(11) }, weights, steps)
             },
         );
         let inputs = [random([batch, units], size, 1), random([2, units], 1.0, 2)];
@@ -56,7 +49,7 @@ pub(crate) fn errors(device: &crate::device::Device) -> Result<Vec<(String, f64)
         );
     }
     for cells in [100, 13] {
-        let inputs = [random([5, cells], 1.0, 4), random([5, cells], 12.0, 5)];
+        let inputs = [random([5, cells], 1.0, 4), random([5, cells], 1.2, 5)];
         suite.add(format!("warp across the seam, {cells} cells"), inputs, |[base, shift]| {
             warp(base, shift, 10)
         });
@@ -75,30 +68,71 @@ pub(crate) fn errors(device: &crate::device::Device) -> Result<Vec<(String, f64)
     ] {
         let operands = [random([rows, inputs], 1.0, 6), random([inputs + 1, outputs], 0.3, 7)];
         suite.add(format!("dense layer, {rows} rows"), operands, |[values, weights]| {
-            dense(values, weights, rows, activation)
+            dense(values, weights, activation)
         });
     }
+    let fixed = |like: &Matrix, shape| {
+        constant(like, shape, |row, column| ((7 * row + column) as f64).sin())
+    };
+    suite.add(
+        "the twin recipe's outputs and loss".to_owned(),
+        [random([74, 4], 2.0, 1)],
+        |[heads]| {
+            let (features, misses) =
+                (pick_rows(&fixed(&heads, [3, 185]), &[2, 0]), fixed(&heads, [3, 74]));
+            let movement = Movement { cells: 37, channel: 2, reach: 3, gain: 1.7 };
+            calibrated_error(correct(heads, features.reshape([74, 5]), movement), &misses, &[2, 0])
+        },
+    );
+    let inputs = [random([3, 97], 1.0, 1), random([3, 97], 1.0, 2), random([1, 1], 1.0, 3)];
+    suite.add("the HF amplitude and loss".to_owned(), inputs, |[values, amplitude, gain]| {
+        let (table, hf) = (fixed(&values, [4, 97]), modulate(values, amplitude, gain));
+        let errors = squared_error(hf.clone(), &table, &[3, 0, 1]);
+        penalise([errors, magnitude(hf.clone()), spectral_penalty(hf, 12)], 0.01, 0.3)
+    });
+    suite.add("the GAN's loss".to_owned(), [random([9, 1], 30.0, 1)], |[odds]| {
+        cross_entropy(odds, 4)
+    });
     // More items than one side of a dispatch can number.
     suite.add(
-        "dropout, 4 million values".to_owned(),
+        "dropout, in a folded dispatch".to_owned(),
         [random([2053, 2053], 1.0, 8)],
         |[values]| dropout(values, 100, &mut StdRng::seed_from_u64(0)),
     );
     let adam = |device: &Device, dtype| {
-        let mut state = AdamState::new(matrix(&random([1, 1009], 1.0, 9), device, dtype));
+        let parts = |size, seed| {
+            pack(&[[7, 9], [31, 31]].map(|shape| matrix(&random(shape, size, seed), device, dtype)))
+        };
+        let (mut state, loss) =
+            (AdamState::new(parts(1.0, 9)), matrix(&random([3, 1], 1.0, 0), device, dtype));
         (0..5).for_each(|step| {
-            state.step(
-                &matrix(&random([1, 1009], 0.1, step), device, dtype),
-                AdamStep { rate: 0.1, max_norm: Some(1.0) },
-            )
+            state.step(&parts(0.1, step), &loss, AdamStep { rate: 0.1, max_norm: Some(1.0) })
         });
-        values(&state.weights)
+        state.end_round().map(|loss| [values(&state.weights), vec![loss]].concat())
     };
+    let error =
+        worst_difference(&adam(&suite.device, DType::F32)?, &adam(&Device::flex(), DType::F64)?);
+    suite.errors.push(("Adam, with clipping".to_owned(), error));
     suite.errors.push((
-        "Adam, with clipping".to_owned(),
-        worst_difference(&adam(&suite.device, DType::F32), &adam(&Device::flex(), DType::F64)),
+        "a loss that diverges is noticed".to_owned(),
+        (!notices_divergence(&suite.device)?).into(),
     ));
     Ok(suite.errors)
+}
+
+/// A driver's fast arithmetic may turn a NaN into a number on its way through a layer.
+fn notices_divergence(device: &Device) -> Result<bool> {
+    let single = |values: &Array2<f64>| matrix(values, device, DType::F32);
+    let (inputs, mut weights) = (single(&random([4, 5], 1.0, 1)), random([6, 5], 1.0, 2));
+    weights[[2, 3]] = f64::NAN;
+    let loss = squared_error(
+        dense(inputs.clone(), single(&weights), Activation::Relu),
+        &inputs,
+        &[0, 1, 2, 3],
+    );
+    let mut state = AdamState::new(pack(&[inputs]));
+    state.step(&state.weights.clone(), &loss, AdamStep { rate: 0.1, max_norm: None });
+    Ok(!state.end_round()?.is_finite())
 }
 
 struct Suite {

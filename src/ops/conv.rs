@@ -3,7 +3,7 @@
 use fearless_simd::dispatch;
 
 use super::gradient::with_gradient;
-use super::kernel::{Dispatch, Kernel, is_on_cpu};
+use super::kernel::{Dispatch, Kernel, SUMMING_LANES, optional, share_sums};
 use super::toom_cook::{FILTER, INPUTS, OUTPUTS, POINTS, SPAN, TAPS, from_points, to_points};
 use super::{Activation, Matrix};
 use crate::device::simd_level;
@@ -34,19 +34,10 @@ pub(crate) fn ring_conv(
     let conv = Conv { rings: items / cells, cells, inputs, outputs, dilation, activation };
     let [results] = conv.launch([&values, &weights]);
 
-    let (wants_values, wants_weights) = (values.is_tracked(), weights.is_tracked());
-    let [saved_values, saved_weights, saved] =
-        [&values, &weights, &results].map(|matrix| matrix.clone().inner());
+    let backward = ConvBackward { conv, wants_values: values.is_tracked() };
+    let saved = [&values, &weights, &results].map(|matrix| matrix.clone().inner());
     with_gradient([values, weights], results, move |grad| {
-        let values_grad =
-            wants_values.then(|| ValuesBackward(conv).launch([&saved, &grad, &saved_weights]));
-        // A core sums the rings as it goes. A GPU needs them apart to fill its lanes.
-        let shares = if is_on_cpu(&grad) { 1 } else { conv.rings };
-        let weights_grad = wants_weights.then(|| {
-            let [parts] = WeightsBackward { conv, shares }.launch([&saved, &grad, &saved_values]);
-            if shares > 1 { parts.sum_dim(0) } else { parts }.reshape([weight_rows, outputs])
-        });
-        [values_grad.map(|[grad]| grad), weights_grad]
+        backward.launch([&saved[0], &saved[1], &saved[2], &grad]).map(Some)
     })
 }
 
@@ -65,7 +56,13 @@ impl Conv {
         TAPS * self.inputs + 1
     }
 
-    fn entry(self, entry: &'static str, items: usize) -> Dispatch {
+    /// The first `value_groups` workgroups of a backward pass make the values' gradient.
+    fn entry(
+        self,
+        entry: &'static str,
+        [value_groups, parts]: [usize; 2],
+        groups: usize,
+    ) -> Dispatch {
         let sizes = [
             ("RINGS", self.rings),
             ("CELLS", self.cells),
@@ -74,8 +71,16 @@ impl Conv {
             ("TAPS", TAPS),
             ("DILATION", self.dilation),
             ("ACTIVATION", self.activation as usize),
+            ("VALUE_GROUPS", value_groups),
+            ("PARTS", parts),
         ];
-        Dispatch::per_item(include_str!("../../shaders/ops/conv.wgsl"), entry, &sizes, items)
+        Dispatch::per_group(
+            include_str!("../../shaders/ops/conv.wgsl"),
+            entry,
+            &sizes,
+            SUMMING_LANES,
+            groups,
+        )
     }
 
     /// Every ring's tiles, which between them have each of its cells once.
@@ -142,7 +147,11 @@ impl Kernel<2, 1> for Conv {
     }
 
     fn dispatch(&self) -> Dispatch {
-        self.entry("convolve", self.rings * self.cells * self.outputs)
+        self.entry(
+            "convolve",
+            [0, 1],
+            (self.rings * self.cells * self.outputs).div_ceil(SUMMING_LANES),
+        )
     }
 
     fn cpu<T: Real>(&self, [values, weights]: [&[T]; 2], [results]: [&mut [T]; 1]) {
@@ -204,20 +213,46 @@ fn convolve<T: Real, V: Lanes<Scalar = T>>(
     }
 }
 
-struct ValuesBackward(Conv);
+/// The gradients of the values and of the weights.
+struct ConvBackward {
+    conv: Conv,
+    wants_values: bool,
+}
 
-impl Kernel<3, 1> for ValuesBackward {
-    fn output_shapes(&self) -> [[usize; 2]; 1] {
-        [[self.0.rings * self.0.cells, self.0.inputs]]
+impl Kernel<4, 2> for ConvBackward {
+    fn output_shapes(&self) -> [[usize; 2]; 2] {
+        let Conv { rings, cells, inputs, outputs, .. } = self.conv;
+        [optional(self.wants_values, [rings * cells, inputs]), [self.conv.weight_rows(), outputs]]
     }
 
     fn dispatch(&self) -> Dispatch {
-        self.0.entry("convolve_backward_values", self.0.rings * self.0.cells * self.0.inputs)
+        let Conv { rings, cells, inputs, outputs, .. } = self.conv;
+        let values =
+            (rings * cells * inputs * usize::from(self.wants_values)).div_ceil(SUMMING_LANES);
+        let [parts, weights] = share_sums(self.conv.weight_rows() * outputs, rings * cells);
+        self.conv.entry("convolve_backward", [values, parts], values + weights)
     }
 
+    fn cpu<T: Real>(
+        &self,
+        [values, weights, results, grad]: [&[T]; 4],
+        [values_grad, weights_grad]: [&mut [T]; 2],
+    ) {
+        if self.wants_values {
+            self.conv.backward_values([results, grad, weights], [values_grad]);
+        }
+        dispatch!(simd_level(), simd => convolve_backward_weights(self.conv, Wide(Native::zero(simd), Native::zero(simd)), [results, grad, values], weights_grad));
+    }
+}
+
+impl Conv {
     /// The transpose of a convolution is another, with the taps reversed and the channels swapped.
-    fn cpu<T: Real>(&self, [results, grad, weights]: [&[T]; 3], values_grad: [&mut [T]; 1]) {
-        let Conv { inputs, outputs, .. } = self.0;
+    fn backward_values<T: Real>(
+        self,
+        [results, grad, weights]: [&[T]; 3],
+        values_grad: [&mut [T]; 1],
+    ) {
+        let Self { inputs, outputs, .. } = self;
         let mut transposed = vec![T::of(0.0); (TAPS * outputs + 1) * inputs];
         for (row, weights) in weights.chunks_exact(outputs).take(TAPS * inputs).enumerate() {
             for (output, &weight) in weights.iter().enumerate() {
@@ -227,32 +262,9 @@ impl Kernel<3, 1> for ValuesBackward {
             }
         }
         let mut sums = vec![T::of(0.0); grad.len()];
-        dispatch!(simd_level(), simd => self.0.activation.sum_grad(Native::zero(simd), [results, grad], &mut sums));
-        Conv { inputs: outputs, outputs: inputs, activation: Activation::Linear, ..self.0 }
+        dispatch!(simd_level(), simd => self.activation.sum_grad(Native::zero(simd), [results, grad], &mut sums));
+        Conv { inputs: outputs, outputs: inputs, activation: Activation::Linear, ..self }
             .cpu([&sums, &transposed], values_grad);
-    }
-}
-
-struct WeightsBackward {
-    conv: Conv,
-    /// 1 for the CPU kernel, and the number of rings for the shader.
-    shares: usize,
-}
-
-impl Kernel<3, 1> for WeightsBackward {
-    fn output_shapes(&self) -> [[usize; 2]; 1] {
-        [[self.shares, self.conv.weight_rows() * self.conv.outputs]]
-    }
-
-    fn dispatch(&self) -> Dispatch {
-        self.conv.entry(
-            "convolve_backward_weights",
-            self.conv.rings * self.conv.weight_rows() * self.conv.outputs,
-        )
-    }
-
-    fn cpu<T: Real>(&self, inputs: [&[T]; 3], [weights_grad]: [&mut [T]; 1]) {
-        dispatch!(simd_level(), simd => convolve_backward_weights(self.conv, Wide(Native::zero(simd), Native::zero(simd)), inputs, weights_grad));
     }
 }
 
@@ -367,7 +379,8 @@ mod tests {
             activation: Activation::Relu,
         };
         assert_translates(&conv);
-        assert_translates(&ValuesBackward(conv));
-        assert_translates(&WeightsBackward { conv, shares: 32 });
+        for wants_values in [true, false] {
+            assert_translates(&ConvBackward { conv, wants_values });
+        }
     }
 }

@@ -6,7 +6,7 @@ use faer::{Accum, MatMut, MatRef, Par};
 use fearless_simd::dispatch;
 
 use super::gradient::with_gradient;
-use super::kernel::{Dispatch, Kernel, is_on_cpu, optional};
+use super::kernel::{Dispatch, Kernel, SUMMING_LANES, is_on_cpu, optional, share_sums};
 use super::{Activation, Matrix, cores};
 use crate::device::simd_level;
 use crate::simd::{Lanes, MAX_LANES, Native, Real};
@@ -19,37 +19,23 @@ const TILE: usize = 128;
 const CORE_SHARES: usize = 4;
 
 /// Maps `[rows, inputs]` to `[rows, outputs]`. `weights` is `[inputs + 1, outputs]`, with the biases last.
-///
-/// A GPU sums the weights' gradient in groups of `group` rows.
-pub(crate) fn dense(
-    values: Matrix,
-    weights: Matrix,
-    group: usize,
-    activation: Activation,
-) -> Matrix {
+pub(crate) fn dense(values: Matrix, weights: Matrix, activation: Activation) -> Matrix {
     let ([rows, inputs], [weight_rows, outputs]) = (values.dims(), weights.dims());
     assert_eq!(weight_rows, inputs + 1, "mismatched layer shapes");
     let layer = Dense { rows, inputs, outputs, activation };
-    let group = match is_on_cpu(&values) {
-        true => rows.div_ceil(CORE_SHARES).max(TILE),
-        false if layer.products() > LARGE => return composed(values, weights, activation),
-        false => group,
-    };
+    if layer.products() > LARGE && !is_on_cpu(&values) {
+        return composed(values, weights, activation);
+    }
     let [results] = layer.launch([&values, &weights]);
 
     let backward = DenseBackward {
         layer,
-        group,
         wants_values: values.is_tracked(),
         wants_weights: weights.is_tracked(),
     };
     let saved = [&values, &weights, &results].map(|matrix| matrix.clone().inner());
     with_gradient([values, weights], results, move |grad| {
-        let [values_grad, shares] = backward.launch([&saved[0], &saved[1], &saved[2], &grad]);
-        let weights_grad = backward.wants_weights.then(|| {
-            if rows > group { shares.sum_dim(0) } else { shares }.reshape([weight_rows, outputs])
-        });
-        [Some(values_grad), weights_grad]
+        backward.launch([&saved[0], &saved[1], &saved[2], &grad]).map(Some)
     })
 }
 
@@ -72,17 +58,29 @@ impl Dense {
         self.rows * self.inputs * self.outputs
     }
 
-    fn entry(self, entry: &'static str, backward: [usize; 3], items: usize) -> Dispatch {
+    /// The first `value_groups` workgroups of a backward pass make the values' gradient.
+    fn entry(
+        self,
+        entry: &'static str,
+        [value_groups, parts]: [usize; 2],
+        groups: usize,
+    ) -> Dispatch {
         let sizes = [
             ("ROWS", self.rows),
             ("INPUTS", self.inputs),
             ("OUTPUTS", self.outputs),
             ("ACTIVATION", self.activation as usize),
-            ("GROUP", backward[0]),
-            ("VALUE_ITEMS", backward[1]),
-            ("WEIGHT_ITEMS", backward[2]),
+            ("VALUE_GROUPS", value_groups),
+            ("PARTS", parts),
+            ("GROUPS", groups),
         ];
-        Dispatch::per_item(include_str!("../../shaders/ops/dense.wgsl"), entry, &sizes, items)
+        Dispatch::per_group(
+            include_str!("../../shaders/ops/dense.wgsl"),
+            entry,
+            &sizes,
+            SUMMING_LANES,
+            groups,
+        )
     }
 }
 
@@ -102,7 +100,7 @@ impl Kernel<2, 1> for Dense {
     }
 
     fn dispatch(&self) -> Dispatch {
-        self.entry("dense", [1, 0, 0], self.rows * self.outputs)
+        self.entry("dense", [0, 1], (self.rows * self.outputs).div_ceil(SUMMING_LANES))
     }
 
     fn cpu<T: Real>(&self, [values, weights]: [&[T]; 2], [results]: [&mut [T]; 1]) {
@@ -128,10 +126,9 @@ fn finish<V: Lanes>(zero: V, activation: Activation, biases: &[V::Scalar], sums:
     }
 }
 
-/// The gradient of the values, and each group of rows' share of the weights'.
+/// The gradients of the values and of the weights.
 struct DenseBackward {
     layer: Dense,
-    group: usize,
     wants_values: bool,
     wants_weights: bool,
 }
@@ -141,28 +138,32 @@ impl Kernel<4, 2> for DenseBackward {
         let Dense { rows, inputs, outputs, .. } = self.layer;
         [
             optional(self.wants_values, [rows, inputs]),
-            optional(self.wants_weights, [rows.div_ceil(self.group), (inputs + 1) * outputs]),
+            optional(self.wants_weights, [inputs + 1, outputs]),
         ]
     }
 
     fn dispatch(&self) -> Dispatch {
-        let [values, weights] = self.output_shapes().map(|[rows, columns]| rows * columns);
-        let [values, weights] =
-            [values * usize::from(self.wants_values), weights * usize::from(self.wants_weights)];
-        self.layer.entry("dense_backward", [self.group, values, weights], values + weights)
+        let Dense { rows, inputs, outputs, .. } = self.layer;
+        let values = (rows * inputs * usize::from(self.wants_values)).div_ceil(SUMMING_LANES);
+        let [parts, weights] =
+            share_sums((inputs + 1) * outputs * usize::from(self.wants_weights), rows);
+        self.layer.entry("dense_backward", [values, parts], values + weights)
     }
 
     fn cpu<T: Real>(
         &self,
         [values, weights, results, grad]: [&[T]; 4],
-        [values_grad, shares]: [&mut [T]; 2],
+        [values_grad, weights_grad]: [&mut [T]; 2],
     ) {
         let Dense { rows, inputs, outputs, activation } = self.layer;
-        let mut values_grads = values_grad.chunks_mut(self.group * inputs);
-        let mut shares = shares.chunks_mut((inputs + 1) * outputs);
+        let group = rows.div_ceil(CORE_SHARES).max(TILE);
+        let mut values_grads = values_grad.chunks_mut(group * inputs);
+        let mut later_shares = vec![T::of(0.0); (rows - 1) / group * weights_grad.len()];
+        let others = later_shares.chunks_mut(weights_grad.len());
+        let mut shares = std::iter::once(&mut *weights_grad).chain(others);
         let groups = (0..rows)
-            .step_by(self.group)
-            .map(|first| (first..rows.min(first + self.group), values_grads.next(), shares.next()));
+            .step_by(group)
+            .map(|first| (first..rows.min(first + group), values_grads.next(), shares.next()));
         cores::each(self.layer.products(), groups, |(rows, values_grad, share)| {
             let span = rows.start * outputs..rows.end * outputs;
             let mut before = Vec::new();
@@ -187,6 +188,9 @@ impl Kernel<4, 2> for DenseBackward {
                 });
             }
         });
+        for share in later_shares.chunks(weights_grad.len()) {
+            weights_grad.iter_mut().zip(share).for_each(|(total, &part)| *total += part);
+        }
     }
 }
 
@@ -198,18 +202,18 @@ mod tests {
 
     #[test]
     fn the_layer_is_right_for_any_sizes_and_every_activation() {
-        for (rows, inputs, outputs, group, size, activation) in [
-            (32, 32, 128, 32, 1.0, Relu),
-            (7, 25, 1, 7, 1.0, Linear),
-            (301, 5, 37, 64, 1.0, LeakyRelu),
-            (601, 131, 113, 100, 0.1, Tanh),
-            (13, 7, 19, 1, 3.0, Softplus),
-            (13, 7, 19, 5, 100.0, Softplus),
+        for (rows, inputs, outputs, size, activation) in [
+            (32, 32, 128, 1.0, Relu),
+            (7, 25, 1, 1.0, Linear),
+            (301, 5, 37, 1.0, LeakyRelu),
+            (601, 131, 113, 0.1, Tanh),
+            (13, 7, 19, 3.0, Softplus),
+            (13, 7, 19, 100.0, Softplus),
         ] {
             let operands = [random([rows, inputs], size, 1), random([inputs + 1, outputs], 0.5, 2)];
             assert_op_is_right(
                 operands,
-                |[values, weights]| dense(values, weights, group, activation),
+                |[values, weights]| dense(values, weights, activation),
                 |[values, weights]| composed(values, weights, activation),
             );
         }
@@ -222,12 +226,12 @@ mod tests {
         };
         assert_op_is_right(
             [random([150, 5], 1.0, 1)],
-            |[values]| dense(values.clone(), fixed(&values, [6, 3]), 50, Tanh),
+            |[values]| dense(values.clone(), fixed(&values, [6, 3]), Tanh),
             |[values]| composed(values.clone(), fixed(&values, [6, 3]), Tanh),
         );
         assert_op_is_right(
             [random([6, 3], 1.0, 2)],
-            |[weights]| dense(fixed(&weights, [150, 5]), weights, 50, Tanh),
+            |[weights]| dense(fixed(&weights, [150, 5]), weights, Tanh),
             |[weights]| composed(fixed(&weights, [150, 5]), weights, Tanh),
         );
     }
@@ -237,12 +241,7 @@ mod tests {
         let layer = Dense { rows: 32, inputs: 32, outputs: 100, activation: Softplus };
         assert_translates(&layer);
         for wants_values in [true, false] {
-            assert_translates(&DenseBackward {
-                layer,
-                group: 8,
-                wants_values,
-                wants_weights: true,
-            });
+            assert_translates(&DenseBackward { layer, wants_values, wants_weights: true });
         }
     }
 }

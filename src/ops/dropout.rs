@@ -13,13 +13,8 @@ use crate::simd::Real;
 
 /// Zeroes `per_mille` in a thousand of the values, and scales up the rest to keep the mean.
 pub(crate) fn dropout(values: Matrix, per_mille: u32, rng: &mut impl Rng) -> Matrix {
-    // An f32 holds 24 bits exactly.
-    let seed = Matrix::from_data(
-        [[rng.random_range(0..1 << 24) as f32]],
-        (&values.device().inner(), values.dtype()),
-    );
-    let kernel = Dropout { shape: values.dims(), per_mille };
-    let thin = move |values: &Matrix| kernel.launch([values, &seed]);
+    let kernel = Dropout { shape: values.dims(), per_mille, seed: rng.random_range(0..1 << 24) };
+    let thin = move |values: &Matrix| kernel.launch([values]);
     let [thinned] = thin(&values);
     with_gradient([values], thinned, move |grad| thin(&grad).map(Some))
 }
@@ -27,6 +22,7 @@ pub(crate) fn dropout(values: Matrix, per_mille: u32, rng: &mut impl Rng) -> Mat
 struct Dropout {
     shape: [usize; 2],
     per_mille: u32,
+    seed: u32,
 }
 
 #[inline(always)]
@@ -36,7 +32,7 @@ fn scramble(x: u32) -> u32 {
     h ^ (h >> 16)
 }
 
-impl Kernel<2, 1> for Dropout {
+impl Kernel<1, 1> for Dropout {
     fn output_shapes(&self) -> [[usize; 2]; 1] {
         [self.shape]
     }
@@ -45,11 +41,11 @@ impl Kernel<2, 1> for Dropout {
         let count = self.shape[0] * self.shape[1];
         let sizes = [("COUNT", count), ("PER_MILLE", self.per_mille as usize)];
         Dispatch::per_item(include_str!("../../shaders/ops/dropout.wgsl"), "dropout", &sizes, count)
+            .with_words([self.seed])
     }
 
-    fn cpu<T: Real>(&self, [values, seed]: [&[T]; 2], [thinned]: [&mut [T]; 1]) {
-        let (start, threshold) =
-            (scramble(seed[0].f64() as u32), self.per_mille * (u32::MAX / 1000));
+    fn cpu<T: Real>(&self, [values]: [&[T]; 1], [thinned]: [&mut [T]; 1]) {
+        let (start, threshold) = (scramble(self.seed), self.per_mille * (u32::MAX / 1000));
         let scale = T::of(1000.0 / f64::from(1000 - self.per_mille));
         fearless_simd::dispatch!(crate::device::simd_level(), _simd => {
             for (item, (thinned, &value)) in thinned.iter_mut().zip(values).enumerate() {
@@ -74,7 +70,7 @@ mod tests {
     fn dropout_multiplies_by_one_mask_on_every_device() {
         let composed = |[values]: [Matrix; 1]| seeded(values.ones_like().detach()) * values;
         assert_op_is_right([random([13, 37], 1.0, 8)], |[values]| seeded(values), composed);
-        assert_translates(&Dropout { shape: [800, 32], per_mille: 100 });
+        assert_translates(&Dropout { shape: [800, 32], per_mille: 100, seed: 0 });
     }
 
     /// The matrix is large enough to fold the dispatch into two dimensions.

@@ -2,7 +2,7 @@
 
 use burn::backend::{Flex, TensorMetadata};
 use burn::cubecl::prelude::{CubeCount, CubeDim, KernelId};
-use burn::cubecl::server::KernelArguments;
+use burn::cubecl::server::{KernelArguments, MetadataBindingInfo};
 use burn::tensor::{DType, Shape, TensorData};
 use burn_wgpu::{
     CubeBackend, CubeTensor, KernelSource, SourceKernel, SourceTemplate, into_contiguous,
@@ -10,17 +10,24 @@ use burn_wgpu::{
 
 use super::Matrix;
 use crate::device::Shader;
+use crate::error::{Error, Result};
 use crate::simd::Real;
 
 /// Lanes in a workgroup, for kernels with one invocation an item.
 const LANES: usize = 64;
-const MAX_GROUPS_A_SIDE: usize = 65_535;
+/// And for kernels that share long sums among their lanes.
+pub(super) const SUMMING_LANES: usize = 256;
+/// The workgroups in a row of a dispatch.
+const ACROSS: usize = 1 << 15;
+/// Any device can bind a buffer from a multiple of this many values.
+pub(super) const ALIGNMENT: usize = 64;
 
 /// A shader and how many workgroups run it.
 pub(super) struct Dispatch {
     pub shader: Shader,
     lanes: usize,
     groups: usize,
+    words: Vec<u32>,
 }
 
 impl Dispatch {
@@ -47,11 +54,34 @@ impl Dispatch {
             file,
         ];
         Self {
-            shader: Shader { files, entry, sizes: [sizes, &[("LANES", lanes)]].concat() },
+            shader: Shader {
+                files,
+                entry,
+                sizes: [sizes, &[("LANES", lanes), ("ACROSS", ACROSS)]].concat(),
+            },
             lanes,
             groups,
+            words: Vec::new(),
         }
     }
+
+    /// Adds a file that the op shares with another.
+    pub(super) fn including(mut self, file: &'static str) -> Self {
+        self.shader.files.push(file);
+        self
+    }
+
+    /// Adds a little data from the host, which the shader binds last. Uploading it as a tensor would
+    /// submit all the work that is queued.
+    pub(super) fn with_words(self, words: impl IntoIterator<Item = u32>) -> Self {
+        Self { words: words.into_iter().collect(), ..self }
+    }
+}
+
+/// The lanes that share a sum of this many terms, and the workgroups that make `sums` of them.
+pub(super) fn share_sums(sums: usize, terms: usize) -> [usize; 2] {
+    let parts = (terms / 16).next_power_of_two().min(16);
+    [parts, (sums * parts).div_ceil(SUMMING_LANES)]
 }
 
 /// A function from `I` matrices to `O`. The shader binds the inputs and then the outputs, in order.
@@ -75,6 +105,37 @@ pub(super) trait Kernel<const I: usize, const O: usize> {
 /// The shape of an output that a kernel leaves alone unless it is wanted. A buffer cannot be empty.
 pub(super) fn optional(is_wanted: bool, shape: [usize; 2]) -> [usize; 2] {
     if is_wanted { shape } else { [1, 1] }
+}
+
+/// Part of a row, as a matrix that shares its memory. `start` is a multiple of [`ALIGNMENT`].
+pub(super) fn view(row: &Matrix, start: usize, shape: [usize; 2]) -> Matrix {
+    let count = shape[0] * shape[1];
+    if is_on_cpu(row) {
+        return row.clone().narrow(1, start, count).reshape(shape);
+    }
+    let CubeTensor { client, device, handle, .. } =
+        row.clone().try_into_primitive::<CubeBackend>().expect("it is not on the CPU");
+    let [start, end] = [start, start + count].map(|place| (place * size_of::<f32>()) as u64);
+    let after = handle.size_in_used() - end;
+    let handle = handle.offset_start(start).offset_end(after);
+    Matrix::from_primitive::<CubeBackend>(CubeTensor::new_contiguous(
+        client,
+        device,
+        Shape::from(shape),
+        handle,
+        DType::F32,
+    ))
+}
+
+/// A GPU's matrix, once it has arrived. burn's own copy blocks when it is first looked at.
+pub(super) async fn read_back(matrix: Matrix) -> Result<Vec<f32>> {
+    let count = matrix.dims().iter().product::<usize>();
+    let tensor = into_contiguous(
+        matrix.inner().try_into_primitive::<CubeBackend>().expect("it is not on the CPU"),
+    );
+    let bytes =
+        tensor.client.read_async(vec![tensor.handle.clone()]).await.map_err(Error::device)?;
+    Ok(bytemuck::pod_collect_to_vec(&bytes[0][..count * size_of::<f32>()]))
 }
 
 pub(super) fn is_on_cpu(matrix: &Matrix) -> bool {
@@ -129,11 +190,16 @@ fn launch_shader<const I: usize, const O: usize>(
 
     let bindings =
         inputs.iter().chain(&outputs).map(|tensor| tensor.handle.clone().binding()).collect();
-    let down = dispatch.groups.div_ceil(MAX_GROUPS_A_SIDE);
+    let pair = |pair: &[u32]| u64::from(pair[0]) | u64::from(pair[pair.len() - 1]) << 32;
+    let words = MetadataBindingInfo::custom(dispatch.words.chunks(2).map(pair).collect());
     client.launch(
         Box::new(SourceKernel::new(Wgsl(dispatch.shader), CubeDim::new_1d(dispatch.lanes as u32))),
-        CubeCount::Static(dispatch.groups.div_ceil(down) as u32, down as u32, 1),
-        KernelArguments::new().with_buffers(bindings),
+        CubeCount::Static(
+            dispatch.groups.min(ACROSS) as u32,
+            dispatch.groups.div_ceil(ACROSS) as u32,
+            1,
+        ),
+        KernelArguments::new().with_buffers(bindings).with_info(words),
     );
     outputs.map(Matrix::from_primitive::<CubeBackend>)
 }

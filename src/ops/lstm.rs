@@ -9,8 +9,8 @@ use ndarray::{ArrayViewMut3, Axis};
 use super::activation::{sigmoid, squash};
 use super::dense::multiply;
 use super::gradient::with_gradient;
-use super::kernel::{Dispatch, Kernel, optional};
-use super::{Matrix, cores, indices};
+use super::kernel::{Dispatch, Kernel, SUMMING_LANES, optional, share_sums};
+use super::{Matrix, cores};
 use crate::device::simd_level;
 use crate::simd::{Lanes, Native, Real, Wide};
 
@@ -25,102 +25,83 @@ pub(crate) struct Drive<'a> {
     pub rows: Matrix,
     /// The row of each sequence at each step, step by step, unless the rows are in that order.
     pub places: Option<&'a [usize]>,
-    /// `[sequence, 4 · hidden]`: taken from each of a sequence's rows.
-    pub shift: Option<Matrix>,
+    /// The first of some more rows: one that is taken from each sequence's own, and then one that is
+    /// added to all. It needs `places`.
+    pub shifts: Option<usize>,
 }
 
 impl From<Matrix> for Drive<'_> {
     fn from(rows: Matrix) -> Self {
-        Self { rows, places: None, shift: None }
+        Self { rows, places: None, shifts: None }
     }
 }
 
 /// Runs the recurrence from a zero state, and returns the `[steps · batch, hidden]` states, step by step.
 ///
 /// `weights` is `[hidden, 4 · hidden]`.
-pub(crate) fn lstm(Drive { rows, places, shift }: Drive, weights: Matrix, steps: usize) -> Matrix {
+pub(crate) fn lstm(Drive { rows, places, shifts }: Drive, weights: Matrix, steps: usize) -> Matrix {
     let ([row_count, gates], [hidden, _]) = (rows.dims(), weights.dims());
     let batch = places.map_or(row_count, <[usize]>::len) / steps;
     assert!(gates == 4 * hidden && weights.dims()[1] == gates, "mismatched LSTM shapes");
-    // A workgroup's lanes, the loop iterations that every driver allows, and an f32's whole numbers.
+    // A workgroup's lanes, and the loop iterations that every driver allows.
     assert!(
-        hidden <= 256 && steps * (hidden + 2) <= 60_000 && row_count <= 1 << 24,
+        hidden <= 256 && steps * (hidden + 2) <= 60_000,
         "the LSTM is too large for one workgroup"
     );
-    let (device, dtype) = (rows.device().inner(), rows.dtype());
-    let kernel = Recur {
-        steps,
-        batch,
-        hidden,
-        is_placed: places.is_some(),
-        is_shifted: shift.is_some(),
-        is_taught: [&rows, &weights].into_iter().chain(&shift).any(Matrix::is_tracked),
-    };
-    let shift = shift.unwrap_or_else(|| Matrix::empty([1, 1], (&device, dtype)));
-    let exact = Vec::from_iter(places.unwrap_or(&[0]).iter().map(|&place| place as f32));
-    let shape = [1, exact.len()];
-    let exact = Matrix::from_data(burn::tensor::TensorData::new(exact, shape), (&device, dtype));
-    let [states, gates_saved, cells] = kernel.launch([&weights, &rows, &exact, &shift]);
-    if !kernel.is_taught {
+    let is_taught = rows.is_tracked() || weights.is_tracked();
+    let size = Size { steps, batch, hidden, rows: row_count, shifts, is_taught };
+    let [states, gates, cells] = Recur(size, places).launch([&weights, &rows]);
+    if !is_taught {
         return states;
     }
 
-    let (saved_weights, places) =
-        (weights.clone().inner(), places.map(|places| indices(places, &device)));
-    with_gradient([rows, shift, weights], states.clone(), move |grad| {
-        let [drive_grad] =
-            RecurBackward(kernel).launch([&saved_weights, &gates_saved, &cells, &grad]);
-        let weights_grad = match (steps - 1) * batch {
-            0 => saved_weights.zeros_like(),
-            later => states
-                .narrow(0, 0, later)
-                .transpose()
-                .matmul(drive_grad.clone().narrow(0, batch, later)),
-        };
-        let shift_grad = kernel.is_shifted.then(|| {
-            -drive_grad.clone().reshape([steps, batch * gates]).sum_dim(0).reshape([batch, gates])
-        });
-        let rows_grad = match places {
-            Some(places) => Matrix::zeros([row_count, gates], (&device, dtype)).select_assign(
-                0,
-                places,
-                drive_grad,
-                burn::tensor::IndexingUpdateOp::Add,
-            ),
-            None => drive_grad,
-        };
-        [Some(rows_grad), shift_grad, Some(weights_grad)]
+    let (saved, places) = (weights.clone().inner(), places.map(<[usize]>::to_vec));
+    with_gradient([rows, weights], states.clone(), move |grad| {
+        let [drive_grad] = RecurBackward(size).launch([&saved, &gates, &cells, &grad]);
+        let [rows_grad, weights_grad] =
+            Totals(size, places.as_deref()).launch([&states, &drive_grad]);
+        [Some(if places.is_some() { rows_grad } else { drive_grad }), Some(weights_grad)]
     })
 }
 
 #[derive(Clone, Copy)]
-struct Recur {
+struct Size {
     steps: usize,
     batch: usize,
     hidden: usize,
-    is_placed: bool,
-    is_shifted: bool,
+    rows: usize,
+    shifts: Option<usize>,
     /// Whether the gates and cells are kept, for a backward pass.
     is_taught: bool,
 }
 
-impl Recur {
-    fn entry(self, entry: &'static str) -> Dispatch {
+/// The recurrence, and its drive's places.
+struct Recur<'a>(Size, Option<&'a [usize]>);
+
+impl Size {
+    /// Sizes that change from batch to batch are words, since each constant costs a compilation.
+    fn entry(self, entry: &'static str, is_placed: bool, [lanes, groups]: [usize; 2]) -> Dispatch {
         let sizes = [
             ("STEPS", self.steps),
             ("BATCH", self.batch),
             ("HIDDEN", self.hidden),
-            ("IS_PLACED", self.is_placed.into()),
-            ("IS_SHIFTED", self.is_shifted.into()),
+            ("IS_PLACED", is_placed.into()),
+            ("IS_SHIFTED", self.shifts.is_some().into()),
             ("IS_TAUGHT", self.is_taught.into()),
+            ("PARTS", self.weight_sums()[0]),
         ];
         Dispatch::per_group(
             include_str!("../../shaders/ops/lstm.wgsl"),
             entry,
             &sizes,
-            self.hidden,
-            self.batch,
+            lanes,
+            groups,
         )
+    }
+
+    /// The sums for the weights' gradient, and for that of the row that is added to all.
+    fn weight_sums(self) -> [usize; 2] {
+        share_sums((self.hidden + 1) * 4 * self.hidden, self.steps * self.batch)
     }
 
     fn products(self) -> usize {
@@ -154,26 +135,40 @@ impl<T> Tile<'_, T> {
     }
 }
 
-impl Kernel<4, 3> for Recur {
+impl Kernel<2, 3> for Recur<'_> {
     fn output_shapes(&self) -> [[usize; 2]; 3] {
-        [(true, 1), (self.is_taught, 4), (self.is_taught, 1)]
-            .map(|(kept, parts)| optional(kept, [self.steps * self.batch, parts * self.hidden]))
+        let Size { steps, batch, hidden, is_taught, .. } = self.0;
+        [(true, 1), (is_taught, 4), (is_taught, 1)]
+            .map(|(kept, parts)| optional(kept, [steps * batch, parts * hidden]))
     }
 
     fn dispatch(&self) -> Dispatch {
-        self.entry("recur")
+        let &Self(size, places) = self;
+        let words =
+            size.shifts.or(Some(0)).into_iter().chain(places.into_iter().flatten().copied());
+        size.entry("recur", places.is_some(), [size.hidden, size.batch])
+            .with_words(words.map(|word| word as u32))
     }
 
-    fn cpu<T: Real>(&self, inputs: [&[T]; 4], [hidden, gates, cells]: [&mut [T]; 3]) {
-        let mut saved = self.is_taught.then(|| self.tiles(gates).zip(self.tiles(cells)));
+    fn cpu<T: Real>(&self, [weights, drive]: [&[T]; 2], [hidden, gates, cells]: [&mut [T]; 3]) {
+        let (&Self(size, places), width) = (self, 4 * self.0.hidden);
+        let mut shift = Vec::new();
+        if let Some(first) = size.shifts {
+            let (own, common) = drive[first * width..].split_at(size.batch * width);
+            own.chunks(width).for_each(|own| {
+                shift.extend(own.iter().zip(common).map(|(&own, &common)| own - common))
+            });
+        }
+        let inputs = ([weights, drive, &shift], places);
+        let mut saved = size.is_taught.then(|| size.tiles(gates).zip(size.tiles(cells)));
         let tiles =
-            self.tiles(hidden).map(|hidden| (hidden, saved.as_mut().and_then(Iterator::next)));
-        cores::each(self.products(), (0..).step_by(TILE).zip(tiles), |(first, (hidden, saved))| {
+            size.tiles(hidden).map(|hidden| (hidden, saved.as_mut().and_then(Iterator::next)));
+        cores::each(size.products(), (0..).step_by(TILE).zip(tiles), |(first, (hidden, saved))| {
             dispatch!(simd_level(), simd => {
                 let zero = Wide(Native::zero(simd), Native::zero(simd));
-                match self.hidden {
-                    USUAL_UNITS => recur(Self { hidden: USUAL_UNITS, ..*self }, zero, first, inputs, hidden, saved),
-                    _ => recur(*self, zero, first, inputs, hidden, saved),
+                match size.hidden {
+                    USUAL_UNITS => recur(Size { hidden: USUAL_UNITS, ..size }, zero, first, inputs, hidden, saved),
+                    _ => recur(size, zero, first, inputs, hidden, saved),
                 }
             });
         });
@@ -183,10 +178,10 @@ impl Kernel<4, 3> for Recur {
 /// The sequences of one tile, which starts at `first`.
 #[inline(always)]
 fn recur<T: Real, V: Lanes<Scalar = T>>(
-    size: Recur,
+    size: Size,
     zero: V,
     first: usize,
-    [weights, drive, places, shift]: [&[T]; 4],
+    ([weights, drive, shift], places): ([&[T]; 3], Option<&[usize]>),
     mut hidden: Tile<T>,
     mut saved: Option<(Tile<T>, Tile<T>)>,
 ) {
@@ -200,7 +195,7 @@ fn recur<T: Real, V: Lanes<Scalar = T>>(
         }
         for (sequence, gates) in (first..).zip(gates.chunks_exact_mut(4 * units)) {
             let row = step * size.batch + sequence;
-            let row = if size.is_placed { places[row].f64() as usize } else { row };
+            let row = places.map_or(row, |places| places[row]);
             let drive = &drive[4 * row * units..][..4 * units];
             for unit in (0..units).step_by(V::LEN) {
                 let width = (units - unit).min(V::LEN);
@@ -209,7 +204,7 @@ fn recur<T: Real, V: Lanes<Scalar = T>>(
                     let at = part * units + unit;
                     *gate = zero.load_some(&gates[at..][..width])
                         + zero.load_some(&drive[at..][..width]);
-                    if size.is_shifted {
+                    if size.shifts.is_some() {
                         *gate =
                             *gate - zero.load_some(&shift[4 * sequence * units + at..][..width]);
                     }
@@ -240,7 +235,7 @@ fn recur<T: Real, V: Lanes<Scalar = T>>(
     }
 }
 
-struct RecurBackward(Recur);
+struct RecurBackward(Size);
 
 impl Kernel<4, 1> for RecurBackward {
     fn output_shapes(&self) -> [[usize; 2]; 1] {
@@ -248,7 +243,7 @@ impl Kernel<4, 1> for RecurBackward {
     }
 
     fn dispatch(&self) -> Dispatch {
-        self.0.entry("recur_backward")
+        self.0.entry("recur_backward", false, [self.0.hidden, self.0.batch])
     }
 
     fn cpu<T: Real>(&self, [weights, gates, cells, grad]: [&[T]; 4], [drive_grad]: [&mut [T]; 1]) {
@@ -264,14 +259,14 @@ impl Kernel<4, 1> for RecurBackward {
 
 #[inline(always)]
 fn recur_backward<T: Real, V: Lanes<Scalar = T>>(
-    size: Recur,
+    size: Size,
     zero: V,
     first: usize,
     transposed: MatRef<T>,
     [gates, cells, hidden_grad]: [&[T]; 3],
     mut tile: Tile<T>,
 ) {
-    let (Recur { steps, batch, hidden: units, .. }, sequences) = (size, tile.sequences());
+    let (Size { steps, batch, hidden: units, .. }, sequences) = (size, tile.sequences());
     let one = zero + 1.0;
     let [mut carried_cell, mut carried_hidden] =
         [(); 2].map(|()| vec![T::of(0.0); sequences * units]);
@@ -318,6 +313,53 @@ fn recur_backward<T: Real, V: Lanes<Scalar = T>>(
     }
 }
 
+/// The gradients of the drive's rows and of the weights, from that of each step's gates.
+struct Totals<'a>(Size, Option<&'a [usize]>);
+
+impl Kernel<2, 2> for Totals<'_> {
+    fn output_shapes(&self) -> [[usize; 2]; 2] {
+        let Size { rows, hidden, .. } = self.0;
+        [optional(self.1.is_some(), [rows, 4 * hidden]), [hidden, 4 * hidden]]
+    }
+
+    fn dispatch(&self) -> Dispatch {
+        let &Self(size, places) = self;
+        let mut readers = vec![Vec::new(); places.map_or(0, |_| size.rows)];
+        for (reader, &place) in places.into_iter().flatten().enumerate() {
+            readers[place].push(reader);
+            size.shifts.inspect(|first| readers[first + reader % size.batch].push(reader));
+        }
+        // The shader's `Readers`.
+        let mut words = vec![size.shifts.unwrap_or(0), readers.len(), readers.len() + 1];
+        readers.iter().for_each(|own| words.push(words[words.len() - 1] + own.len()));
+        let groups =
+            size.weight_sums()[1] + (readers.len() * 4 * size.hidden).div_ceil(SUMMING_LANES);
+        let words = words.into_iter().chain(readers.into_iter().flatten());
+        size.entry("recur_totals", places.is_some(), [SUMMING_LANES, groups])
+            .with_words(words.map(|word| word as u32))
+    }
+
+    fn cpu<T: Real>(&self, [states, grad]: [&[T]; 2], [rows_grad, weights_grad]: [&mut [T]; 2]) {
+        let Self(Size { steps, batch, hidden, shifts, .. }, places) = *self;
+        let (later, width) = ((steps - 1) * batch, 4 * hidden);
+        let before = MatRef::from_row_major_slice(&states[..later * hidden], later, hidden);
+        multiply(
+            weights_grad,
+            before.transpose(),
+            MatRef::from_row_major_slice(&grad[batch * width..], later, width),
+        );
+        dispatch!(simd_level(), _simd => {
+            for (reader, (&place, grad)) in places.into_iter().flatten().zip(grad.chunks(width)).enumerate() {
+                let shifted = shifts.map(|first| [(first + reader % batch, -1.0), (first + batch, 1.0)]);
+                for (row, sign) in shifted.into_iter().flatten().chain([(place, 1.0)]) {
+                    let totals = rows_grad[row * width..].iter_mut();
+                    totals.zip(grad).for_each(|(total, &grad)| *total += T::of(sign) * grad);
+                }
+            }
+        });
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use burn::tensor::activation::sigmoid;
@@ -359,14 +401,15 @@ mod tests {
         let (steps, batch, units) = (5, 37, 7);
         let places = Vec::from_iter((0..steps * batch).map(|place| place * place % 11));
         assert_op_is_right(
-            [[12, 4 * units], [batch, 4 * units], [units, 4 * units]]
-                .map(|shape| random(shape, 0.5, 7)),
-            |[rows, shift, weights]| {
-                lstm(Drive { rows, places: Some(&places), shift: Some(shift) }, weights, steps)
+            [[12 + batch + 3, 4 * units], [units, 4 * units]].map(|shape| random(shape, 0.5, 7)),
+            |[rows, weights]| {
+                lstm(Drive { rows, places: Some(&places), shifts: Some(12) }, weights, steps)
             },
-            |[rows, shift, weights]| {
-                let drive =
-                    rows.select(0, indices(&places, &shift.device())) - shift.repeat_dim(0, steps);
+            |[rows, weights]| {
+                let shift =
+                    rows.clone().narrow(0, 12, batch) - rows.clone().narrow(0, 12 + batch, 1);
+                let own = places.iter().map(|&place| rows.clone().narrow(0, place, 1));
+                let drive = Matrix::cat(own.collect(), 0) - shift.repeat_dim(0, steps);
                 composed(drive, weights, steps)
             },
         );
@@ -374,15 +417,10 @@ mod tests {
 
     #[test]
     fn the_shaders_translate() {
-        let kernel = Recur {
-            steps: 25,
-            batch: 32,
-            hidden: 32,
-            is_placed: true,
-            is_shifted: true,
-            is_taught: true,
-        };
-        assert_translates(&kernel);
-        assert_translates(&RecurBackward(kernel));
+        let size =
+            Size { steps: 25, batch: 32, hidden: 32, rows: 64, shifts: Some(9), is_taught: true };
+        assert_translates(&Recur(size, Some(&[0; 800])));
+        assert_translates(&RecurBackward(size));
+        assert_translates(&Totals(size, Some(&[0; 800])));
     }
 }

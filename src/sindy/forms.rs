@@ -133,7 +133,7 @@ pub(super) fn weak(inputs: Inputs, own: Input, subject: Variable, terms: &[Term]
                             _ => evaluator.smooth(product, values),
                         }
                         for (parts, coefficient) in
-                            spectrum.chunks_exact_mut(2).zip(fft.forward(&*values))
+                            spectrum.as_chunks_mut::<2>().0.iter_mut().zip(fft.forward(&*values))
                         {
                             (parts[0], parts[1]) = (coefficient.re, coefficient.im);
                         }

@@ -3,7 +3,7 @@
 use crate::device::Device;
 use crate::equation::{Equation, Problem};
 use crate::error::Result;
-use crate::koch::{Case, Params, Precision, Quantity, Run, Solver};
+use crate::koch::{Case, Params, Precision, Quantity, Run, Solver, Status};
 
 /// f32 starts 1e-7 from f64, and a front amplifies that over a thousand steps.
 const SOLVER_TOLERANCE: f64 = 1e-4;
@@ -31,10 +31,12 @@ impl Check {
 
 /// Compares the solver and every op with the f64 reference, and a short training with the CPU's.
 pub fn check_device(device: &Device) -> Result<Vec<Check>> {
-    let checks = solver(device)?;
-    #[cfg(feature = "learn")]
-    let checks = [checks, networks(device)?].concat();
-    device.check().map(|()| checks)
+    device.guard(|| {
+        let checks = solver(device)?;
+        #[cfg(feature = "learn")]
+        let checks = [checks, networks(device)?].concat();
+        Ok(checks)
+    })
 }
 
 fn solver(device: &Device) -> Result<Vec<Check>> {
@@ -46,6 +48,11 @@ fn solver(device: &Device) -> Result<Vec<Check>> {
     let error = (speed(&ours.solve(&[whole], &[])?[0]) / speed(&settled) - 1.0).abs();
     let mut checks =
         vec![Check::new("solver, a whole run's wave speed".to_owned(), error, SPEED_TOLERANCE)];
+
+    let unstable = Params { dt: Some(0.5), t_end: 30.0, ..settled.params.running() };
+    let unstable = Case { start: settled.state.clone(), ..unstable.into() };
+    let is_missed = ours.solve(&[unstable], &[])?[0].status != Status::Failed;
+    checks.push(Check::new("a run that diverges is noticed".to_owned(), is_missed.into(), 0.0));
 
     let equation =
         |problem, terms| Equation::source(terms).map(|source| Equation { problem, ..source });

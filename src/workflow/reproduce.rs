@@ -191,7 +191,8 @@ fn supervised(
         ("MLP, pre-trained", Baseline::Mlp, &pretrained, [0.1079, 0.2134]),
     ];
     let scored = baselines.into_par_iter().map(|(name, network, sets, paper)| {
-        let field = Field::new(network.learn_and_predict(sets, readings, seed, device)?);
+        let field =
+            Field::new(device.guard(|| network.learn_and_predict(sets, readings, seed, device))?);
         Method::scored(name, true, Some(paper), &field, truth)
     });
     scored.collect()

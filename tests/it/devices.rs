@@ -1,6 +1,6 @@
 //! Every device beside the reference, and the choice between them.
 
-use cheap2rich::device::adapters;
+use cheap2rich::device::{Speeds, adapters};
 use cheap2rich::koch::{Params, Sweep};
 
 use crate::support::Shell;
@@ -27,11 +27,11 @@ fn only_a_large_job_suits_a_gpu() {
             .unwrap()
             .workload()
     };
-    assert!(
-        !sweep("s=0.05:0.07:16", 100).suits_a_gpu(8)
-            && sweep("s=0.03:0.09:4096", 100).suits_a_gpu(8)
-    );
-    assert!(!sweep("s=0.05,0.07", 4800).suits_a_gpu(8));
+    let card = Speeds { core: 3e-9, gpu: 3e-11, lane: 1e-6, dispatch: 1e-5, start: 0.5 };
+    let suits = |job| card.favour_the_gpu(job, 8);
+    assert!(!suits(sweep("s=0.05:0.07:16", 100)) && suits(sweep("s=0.03:0.09:4096", 100)));
+    assert!(!suits(sweep("s=0.05,0.07", 4800)));
+    assert!(!Speeds { gpu: 1e-9, ..card }.favour_the_gpu(sweep("s=0.03:0.09:4096", 100), 8));
     #[cfg(feature = "learn")]
     {
         use cheap2rich::learn::paper::Options;
@@ -40,11 +40,7 @@ fn only_a_large_job_suits_a_gpu() {
             Field::new(cheap2rich::ndarray::Array2::zeros((rows, 8)))
                 .sample(&Angles::uniform(sensors).unwrap())
         };
-        assert!(!Options::default().workload(&log(200, 25), 100).suits_a_gpu(8));
-        assert!(
-            Options { batch: 512, ..Options::default() }
-                .workload(&log(2000, 64), 1024)
-                .suits_a_gpu(8)
-        );
+        assert!(!suits(Options::default().workload(&log(200, 25), 100)));
+        assert!(suits(Options { batch: 512, ..Options::default() }.workload(&log(2000, 64), 1024)));
     }
 }

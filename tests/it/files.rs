@@ -35,10 +35,7 @@ fn every_format_returns_the_exact_values_and_hdf5_the_axes_too() {
             sensors.readings(),
             "{name}"
         );
-        assert_eq!(
-            source.read_sensors(None).ok().as_ref(),
-            Some(&sensors).filter(|_| name == "a.h5")
-        );
+        assert_eq!(source.read_sensors(None).ok().as_ref(), (name == "a.h5").then_some(&sensors));
     }
 }
 

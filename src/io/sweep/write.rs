@@ -77,10 +77,7 @@ impl<'a> SweepWriter<'a> {
     /// Writes the next run.
     pub fn push(&mut self, point: &Point) -> Result<()> {
         for (index, (_, field)) in point.run.fields.iter().enumerate() {
-            let probed =
-                self.identity.sweep.plan().probes.as_ref().map(|probes| field.sample(probes));
-            let values = probed.as_ref().map_or(&field.values, |probed| probed.readings());
-            self.write_field(index, values.view(), field.times().unwrap_or_default())?;
+            self.write_field(index, field.values.view(), field.times().unwrap_or_default())?;
         }
         self.rows.push(Row::of(point));
         Ok(())

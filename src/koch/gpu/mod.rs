@@ -79,7 +79,7 @@ fn lanes(cells: usize) -> usize {
 }
 
 /// How long a step of one run takes, in steps of one cell.
-pub(super) fn step_turns(cells: usize) -> usize {
+pub(crate) fn step_turns(cells: usize) -> usize {
     cells.div_ceil(lanes(cells)) + 1
 }
 
@@ -108,6 +108,12 @@ fn shader(shape: Shape, chip_bytes: usize) -> Shader {
             ("MAX_TERMS", MAX_TERMS),
         ],
     }
+}
+
+/// The solver's WGSL for a ring, for benchmarks of other compilers.
+#[doc(hidden)]
+pub fn shader_source(cells: usize) -> String {
+    shader(Shape { cells, terms: 0 }, CHIP_BYTES).source()
 }
 
 /// The most runs like this one that a batch holds.
@@ -206,7 +212,9 @@ impl Backend for Batch {
         if !clocks.iter().any(Clock::is_going) {
             return Ok(());
         }
-        dispatch::Dispatcher::new(self, leg, readout, clocks, &tables).run(clocks, tables)
+        self.gpu.fault.clone().guard(|| {
+            dispatch::Dispatcher::new(self, leg, readout, clocks, &tables).run(clocks, tables)
+        })
     }
 
     fn set_state(&mut self, member: usize, case: &Case) {

@@ -190,7 +190,7 @@ mod tests {
             base,
             grid: vec!["da=100:300:5".parse().unwrap()],
             save: vec![Quantity::Pressure],
-            probes: "0,9".parse().ok(),
+            probes: "uniform:32".parse().ok(),
             ..Plan::default()
         };
         let (sweep, folder) = (Sweep::try_from(plan).unwrap(), tempfile::tempdir().unwrap());

@@ -17,6 +17,8 @@ use crate::koch::{Axis, Case, Plan, Quantity, Solver, Sweep};
 use crate::progress::Monitor;
 use crate::ring::Angles;
 
+const SHARD_CORES: usize = 8;
+
 /// What to [`sweep`].
 #[derive(Clone, Debug, Default, clap::Args, serde::Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -66,8 +68,7 @@ pub fn sweep(settings: &SweepSettings, monitor: &mut dyn Monitor) -> Result<Swee
         rows.extend(batch.iter().map(Row::of));
         for (_, field) in batch.into_iter().flat_map(|point| point.run.fields) {
             times = field.times().unwrap_or_default().to_vec();
-            let probed = plan.probes.as_ref().map(|probes| field.sample(probes).readings);
-            tables.push(probed.unwrap_or(field.values));
+            tables.push(field.values);
         }
         monitor.count("runs", rows.len(), runs.len())
     })?;
@@ -123,10 +124,12 @@ impl SweepSettings {
         started_on: Option<String>,
         monitor: &mut dyn Monitor,
     ) -> Result<Solver> {
-        // Shards must agree whatever their machines' cores, so they leave the size out of the choice.
-        let core_seconds = self.shard.map_or(sweep.workload().core_seconds, |_| f64::INFINITY);
-        let workload = Workload { core_seconds, ..sweep.workload() };
-        self.base
-            .solver(monitor, |monitor| self.base.device.open_for(workload, started_on, monitor))
+        // Shards must agree whatever their machines' cores, so each chooses as for a huge job on a few.
+        let huge = Workload { core_seconds: 1e9, most_cores: SHARD_CORES, ..Workload::default() };
+        let (workload, card) =
+            self.shard.map_or((sweep.workload(), 0), |shard| (huge, shard.index()));
+        self.base.solver(monitor, |monitor| {
+            self.base.device.open_card_for(workload, card, started_on, monitor)
+        })
     }
 }

@@ -38,6 +38,10 @@ impl FromStr for Shard {
 }
 
 impl Shard {
+    pub(super) fn index(self) -> usize {
+        self.index
+    }
+
     /// Its runs.
     pub fn of(self, sweep: &Sweep) -> Result<Range<usize>> {
         let lines = sweep.runs() / sweep.line_length();

@@ -10,7 +10,7 @@ use super::windows::Windows;
 use crate::device::Device;
 use crate::error::Result;
 use crate::learn::layers::Sequences;
-use crate::ops::{Activation, Matrix, burn_device, download, indices, upload};
+use crate::ops::{Activation, Matrix, burn_device, download, pick_rows, upload};
 
 const LAGS: usize = 5;
 const BATCH: usize = 32;
@@ -52,10 +52,7 @@ impl Baseline {
                     network,
                     |mlp, windows, _| {
                         mlp.forward(
-                            windows
-                                .rows
-                                .clone()
-                                .select(0, indices(&windows.places, &windows.rows.device())),
+                            pick_rows(&windows.rows, &windows.places),
                             Activation::Relu,
                             Activation::Linear,
                         )

@@ -65,7 +65,7 @@ impl Options {
     /// About what training costs, for a choice of device.
     pub fn workload(&self, sensors: &Sensors, cells: usize) -> Workload {
         const PRODUCTS_PER_CORE_SECOND: f64 = 3e10;
-        const DISPATCHES_PER_STEP: f64 = 200.0;
+        const DISPATCHES_PER_STEP: f64 = 70.0;
         let windows = sensors.rows().clamp(1, MAX_WINDOWS) as f64;
         let epochs = (self.epochs[0] / 2 + self.epochs[2] + self.epochs[3]) as f64;
         let products = 3 * (LAGS * 128 * (6 * sensors.angles().count() + 128) + 320 * cells);
@@ -73,6 +73,7 @@ impl Options {
             core_seconds: epochs * windows * products as f64 / PRODUCTS_PER_CORE_SECOND,
             most_cores: 2,
             dispatches: epochs * (windows / self.batch.max(1) as f64).ceil() * DISPATCHES_PER_STEP,
+            ..Workload::default()
         }
     }
 }

@@ -145,10 +145,9 @@ impl HfNetwork {
     pub(super) fn forward(&self, embedded: &Sequences, dropout: Option<&mut StdRng>) -> Matrix {
         let latents =
             ops::attend(self.scores(embedded, dropout), self.all_lags.forward(embedded, None));
-        let base = self.decoder.forward(latents.clone(), Relu, Linear) * self.gamma.val();
-        let shift = self.shift.forward(latents.clone(), Relu, Tanh) * MAX_SHIFT as f32;
-        let amplitude = self.amplitude.forward(latents, Relu, Softplus) * 0.5 + 0.5;
-        amplitude * ops::warp(base, shift, MAX_SHIFT)
+        let base = self.decoder.forward(latents.clone(), Relu, Linear);
+        let warped = ops::warp(base, self.shift.forward(latents.clone(), Relu, Tanh), MAX_SHIFT);
+        ops::modulate(warped, self.amplitude.forward(latents, Relu, Softplus), self.gamma.val())
     }
 }
 

@@ -1,8 +1,7 @@
 //! The four stages of training (the paper's appendix E).
 
 use burn::module::Module;
-use burn::tensor::activation::{log_sigmoid, relu};
-use burn::tensor::{Device, Int, Tensor};
+use burn::tensor::Device;
 use rand::prelude::*;
 
 use super::networks::{Discriminator, Generator, HfNetwork};
@@ -11,7 +10,7 @@ use crate::error::{Error, Result};
 use crate::learn::layers::{Builder, Sequences};
 use crate::learn::optimiser::Optimiser;
 use crate::learn::stages::OnRound;
-use crate::ops::{self, AdamStep, Matrix, indices};
+use crate::ops::{self, Activation, AdamStep, Matrix, cross_entropy, pick_rows, squared_error};
 use crate::progress::Progress;
 
 /// Adam's rates: for SHRED and at first for HF, and for the GAN.
@@ -64,26 +63,20 @@ impl Trainer<'_> {
     }
 
     /// A fresh shuffle of `0..count`, of which the first `used` are cut into batches.
-    fn batches(&mut self, count: usize, used: usize) -> Vec<(Vec<usize>, Tensor<1, Int>)> {
+    fn batches(&mut self, count: usize, used: usize) -> Vec<Vec<usize>> {
         let mut order = Vec::from_iter(0..count);
         order.shuffle(&mut self.rng);
-        order[..used]
-            .chunks(self.batch)
-            .map(|batch| (batch.to_vec(), indices(batch, &self.device)))
-            .collect()
+        order[..used].chunks(self.batch).map(<[usize]>::to_vec).collect()
     }
 
-    /// Reads back the epoch's mean loss: the only time in an epoch that the host waits.
+    /// Checks and reports an epoch's mean loss.
     fn end_epoch(
         &mut self,
         stage: &'static str,
         epoch: usize,
         total: usize,
-        losses: Vec<Tensor<1>>,
+        loss: f64,
     ) -> Result<f64> {
-        let loss = f64::from(
-            ops::download(Tensor::cat(losses, 0).unsqueeze())?.mean().unwrap_or(f32::NAN),
-        );
         if !loss.is_finite() {
             return Err(Error::Diverged(format!(
                 "training diverged: the {stage} loss is {loss} in epoch {}",
@@ -106,15 +99,13 @@ impl Trainer<'_> {
     ) -> Result<M> {
         let (count, mut optimiser) = (states.dims()[0], Optimiser::new(network));
         for epoch in 0..epochs {
-            let mut losses = Vec::new();
-            for (picks, batch) in self.batches(count, count) {
+            for picks in self.batches(count, count) {
                 let rings =
                     forward(optimiser.module(), &windows.batch(&picks), Some(&mut self.rng));
-                let loss = (rings - states.clone().select(0, batch)).square().mean();
-                optimiser.descend(&loss, AdamStep { rate: RATE, max_norm: None });
-                losses.push(loss.inner());
+                let loss = squared_error(rings, states, &picks);
+                optimiser.descend(&loss, &loss, AdamStep { rate: RATE, max_norm: None });
             }
-            self.end_epoch(stage, epoch, epochs, losses)?;
+            self.end_epoch(stage, epoch, epochs, optimiser.end_round()?)?;
         }
         Ok(optimiser.frozen())
     }
@@ -128,26 +119,23 @@ impl Trainer<'_> {
         epochs: usize,
     ) -> Result<Generator> {
         const STEP: AdamStep = AdamStep { rate: GAN_RATE, max_norm: None };
-        let cross_entropy = |log_odds: Matrix| -log_sigmoid(log_odds).mean();
         let mut generator = Optimiser::new(generator);
         let mut discriminator = Optimiser::new(Discriminator::new(&mut self.builder()));
         let counts = [simulated.dims()[0], real.dims()[0]];
         for epoch in 0..epochs {
-            let mut losses = Vec::new();
             let [from_simulated, from_real] =
                 counts.map(|count| self.batches(count, counts[0].min(counts[1])));
-            for ((_, from_simulated), (_, from_real)) in from_simulated.into_iter().zip(from_real) {
-                let fake = generator.module().forward(simulated.clone().select(0, from_simulated));
-                let judge = discriminator.module();
-                let loss = cross_entropy(judge.forward(real.clone().select(0, from_real)))
-                    + cross_entropy(-judge.forward(fake.clone().inner()));
-                discriminator.descend(&loss, STEP);
+            for (from_simulated, from_real) in from_simulated.into_iter().zip(from_real) {
+                let fake = generator.module().forward(pick_rows(simulated, &from_simulated));
+                let both = Matrix::cat(vec![pick_rows(real, &from_real), fake.clone().inner()], 0);
+                let loss = cross_entropy(discriminator.module().forward(both), from_real.len());
+                discriminator.descend(&loss, &loss, STEP);
 
-                let loss = cross_entropy(discriminator.frozen().forward(fake));
-                generator.descend(&loss, STEP);
-                losses.push(loss.inner());
+                let loss =
+                    cross_entropy(discriminator.frozen().forward(fake), from_simulated.len());
+                generator.descend(&loss, &loss, STEP);
             }
-            self.end_epoch("GAN", epoch, epochs, losses)?;
+            self.end_epoch("GAN", epoch, epochs, generator.end_round()?)?;
         }
         Ok(generator.frozen())
     }
@@ -161,25 +149,39 @@ impl Trainer<'_> {
     ) -> Result<HfNetwork> {
         let count = data.residuals.dims()[0];
         let mut optimiser = Optimiser::new(network);
+        let no_biases = Matrix::zeros([1, data.sampling.dims()[1]], &self.device);
+        let sampling = Matrix::cat(vec![data.sampling.clone(), no_biases], 0);
         let mut plateau = Plateau { rate: RATE, best: f64::INFINITY, stale: 0 };
         for epoch in 0..schedule.epochs {
             let sparsity = schedule.sparsity_at(epoch);
-            let mut losses = Vec::new();
-            for (picks, batch) in self.batches(count, count) {
+            for picks in self.batches(count, count) {
                 let hf =
                     optimiser.module().forward(&data.embedded.batch(&picks), Some(&mut self.rng));
-                let misfit = hf.clone().matmul(data.sampling.clone())
-                    - data.residuals.clone().select(0, batch);
-                let sensor_loss = misfit.square().mean();
-                let mut loss = sensor_loss.clone()
-                    + relu(hf.clone().abs().mean() - data.magnitude_limit).square();
-                if sparsity > 0.0 {
-                    loss = loss + ops::spectral_penalty(hf, data.cutoff).mean() * sparsity;
-                }
-                optimiser.descend(&loss, AdamStep { rate: plateau.rate, max_norm: Some(1.0) });
-                losses.push(sensor_loss.inner());
+                let at_sensors = ops::dense(hf.clone(), sampling.clone(), Activation::Linear);
+                let errors = squared_error(at_sensors, &data.residuals, &picks);
+                // While the penalties have no weight, any column will do for them.
+                let penalties = if sparsity > 0.0 {
+                    ops::spectral_penalty(hf.clone(), data.cutoff)
+                } else {
+                    errors.clone().inner()
+                };
+                let loss = ops::penalise(
+                    [errors.clone(), ops::magnitude(hf), penalties],
+                    data.magnitude_limit,
+                    sparsity,
+                );
+                optimiser.descend(
+                    &loss,
+                    &errors,
+                    AdamStep { rate: plateau.rate, max_norm: Some(1.0) },
+                );
             }
-            plateau.record(self.end_epoch(schedule.stage, epoch, schedule.epochs, losses)?);
+            plateau.record(self.end_epoch(
+                schedule.stage,
+                epoch,
+                schedule.epochs,
+                optimiser.end_round()?,
+            )?);
         }
         Ok(optimiser.frozen())
     }

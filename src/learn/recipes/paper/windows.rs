@@ -7,10 +7,12 @@ use burn::tensor::Device;
 use ndarray::{Array2, ArrayView2, Axis, s};
 
 use crate::learn::layers::Sequences;
-use crate::ops::{Matrix, indices, upload};
+use crate::ops::{Matrix, pick_rows, upload};
 
 /// The rows in a window, which ends at the row to rebuild.
 pub(super) const LAGS: usize = 25;
+/// In training, a batch's rows are a multiple of this.
+const GROUP: usize = 64;
 
 pub(super) struct Windows {
     rows: Array2<f32>,
@@ -84,8 +86,18 @@ impl Windows {
     }
 
     pub(super) fn upload(&self, device: &Device) -> Resident {
-        let offsets = self.offsets.as_ref().map(|offsets| upload(offsets.view(), device));
-        Resident { rows: upload(self.rows.view(), device), places: self.places.clone(), offsets }
+        let (first, count) =
+            (self.rows.nrows(), self.offsets.as_ref().map_or(0, |offsets| offsets.nrows() + 1));
+        let mut rows = Array2::zeros((first + count, self.rows.ncols()));
+        rows.slice_mut(s![..first, ..]).assign(&self.rows);
+        self.offsets.as_ref().inspect(|offsets| {
+            rows.slice_mut(s![first..first + offsets.nrows(), ..offsets.ncols()]).assign(offsets)
+        });
+        Resident {
+            rows: upload(rows.view(), device),
+            places: self.places.clone(),
+            offsets: (count > 0).then_some(first),
+        }
     }
 }
 
@@ -93,7 +105,8 @@ impl Windows {
 pub(super) struct Resident {
     rows: Matrix,
     places: Array2<usize>,
-    offsets: Option<Matrix>,
+    /// As in [`Sequences`].
+    offsets: Option<usize>,
 }
 
 impl Resident {
@@ -101,7 +114,7 @@ impl Resident {
         Sequences {
             rows: self.rows.clone(),
             places: self.places.iter().copied().collect(),
-            offsets: self.offsets.clone(),
+            offsets: self.offsets,
             steps: self.places.nrows(),
         }
     }
@@ -113,17 +126,18 @@ impl Resident {
             .rows()
             .into_iter()
             .flat_map(|of_lag| windows.iter().map(move |&window| of_lag[window]));
-        let (device, (mut rows, places)) =
-            (self.rows.device(), distinct(keys, self.rows.dims()[0]));
+        let count = self.rows.dims()[0];
+        let (mut rows, places) = distinct(keys, count);
+        let offsets = self.offsets.map(|first| {
+            rows.extend(windows.iter().map(|window| first + window).chain([count - 1]));
+            rows.len() - windows.len() - 1
+        });
         // A GPU compiles a shader for each size, so there are few.
-        rows.resize(rows.len().next_multiple_of(Sequences::GROUP), 0);
+        rows.resize(rows.len().next_multiple_of(GROUP), 0);
         Sequences {
-            rows: self.rows.clone().select(0, indices(&rows, &device)),
+            rows: pick_rows(&self.rows, &rows),
             places,
-            offsets: self
-                .offsets
-                .clone()
-                .map(|offsets| offsets.select(0, indices(windows, &device))),
+            offsets,
             steps: self.places.nrows(),
         }
     }

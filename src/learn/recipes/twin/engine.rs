@@ -304,7 +304,7 @@ impl<'a> SyntheticEngine<'a> {
         self.trains
             .iter_mut()
             .for_each(|train| train.advance(self.traits.breathing, &mut self.rng));
-        for (parts, (step, kick)) in self.state.chunks_exact_mut(2).zip(&self.kicks) {
+        for (parts, (step, kick)) in self.state.as_chunks_mut::<2>().0.iter_mut().zip(&self.kicks) {
             // Uniform kicks cost least, and their sum over modes and rows is Gaussian all the same.
             let bits = self.rng.next_u64();
             let uniform = Complex::new(f64::from(bits as i32), f64::from((bits >> 32) as i32))

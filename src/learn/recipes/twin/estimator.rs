@@ -91,7 +91,7 @@ impl Committee {
                 &download(member.forward(batch.clone(), cells, unit))?,
             );
         }
-        let features = rows.iter().flat_map(|row| row.features.chunks_exact(CHANNELS));
+        let features = rows.iter().flat_map(|row| row.features.as_chunks::<CHANNELS>().0);
         let candidates = features.zip(outputs.columns()).map(|(features, outputs)| {
             let kriged = f64::from(features[KRIGED]);
             Candidates {

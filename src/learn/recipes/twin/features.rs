@@ -162,7 +162,9 @@ impl Follower {
             |channel: usize, state: &[f64], weight: &dyn Fn(usize, &Mode) -> Complex<f64>| {
                 gains.on_cells(state, weight, &mut self.fft, &mut field);
                 features
-                    .chunks_exact_mut(CHANNELS)
+                    .as_chunks_mut::<CHANNELS>()
+                    .0
+                    .iter_mut()
                     .zip(&field)
                     .for_each(|(cell, value)| cell[channel] = *value as f32);
             };
@@ -188,7 +190,7 @@ impl Follower {
             cell[NEARNESS] = 1.0 / (1.0 + cells_to_sensor as f32);
         });
         let (horizon, unsettled) = (setting.horizon as f64, row.unsettledness().sqrt());
-        for (index, cell) in features.chunks_exact_mut(CHANNELS).enumerate() {
+        for (index, cell) in features.as_chunks_mut::<CHANNELS>().0.iter_mut().enumerate() {
             cell[DEVIATION] =
                 0.5 * (0.02 + unsettled * self.layout.deviation[index]).ln() as f32 + 0.5;
             cell[HINDSIGHT + 1] = (2.0 * back as f64 / horizon).min(1.0).sqrt() as f32;
