@@ -3,10 +3,14 @@ CARGO_TARGET_DIR ?= target
 PROGRAM = $(CARGO_TARGET_DIR)/release/cheap2rich
 VENV = $(CARGO_TARGET_DIR)/venv
 TORCH_DEVICE ?= cuda
+GPU_SIZES ?= 64x384,4096x100,4096x384,4096x960,512x4800
 DATA = $(or $(CHEAP2RICH_DATA),$(error set CHEAP2RICH_DATA to the folder that holds rde/ and pde/))
+SWIFTSHADER ?= /usr/lib/chromium/vk_swiftshader_icd.json
+# The tests that run shaders.
+GPU_TESTS = ops:: gpu scheme:: solver:: ensemble:: corrections:: device
 export CARGO_TARGET_DIR
 
-.PHONY: demo build test lint bench peers gpu-report
+.PHONY: demo build test swiftshader lint bench peers gpu-report
 
 demo: build
 	$(PROGRAM) demo
@@ -19,6 +23,11 @@ test:
 	@sh scripts/setup.sh test
 	cargo test --release --locked
 
+# Chromium's software Vulkan driver shares no code with lavapipe.
+swiftshader:
+	@sh scripts/setup.sh swiftshader
+	VK_ICD_FILENAMES=$(SWIFTSHADER) cargo test --release --locked --lib --test it -- $(GPU_TESTS)
+
 lint: $(VENV)/linters
 	@sh scripts/setup.sh
 	cargo fmt --check
@@ -30,7 +39,7 @@ lint: $(VENV)/linters
 	$(VENV)/bin/mypy --cache-dir $(CARGO_TARGET_DIR)/mypy
 
 bench: build $(VENV)/linters
-	cargo bench --locked --bench solver --bench inference --bench reconstruction --bench hot_fire --bench dispatches
+	cargo bench --locked --bench solver --bench inference --bench reconstruction --bench hot_fire --bench dispatches --bench radv
 	$(VENV)/bin/python benches/jobs.py $(PROGRAM)
 	$(VENV)/bin/python benches/convergence.py $(PROGRAM)
 
@@ -46,9 +55,10 @@ peers: build $(VENV)/peers
 # JAX_EXTRA=cuda12 gives JAX the same card.
 gpu-report: build $(VENV)/peers
 	$(if $(JAX_EXTRA),$(VENV)/bin/pip install --quiet 'jax[$(JAX_EXTRA)]')
+	$(PROGRAM) devices
 	$(PROGRAM) devices --check
-	cargo test --release --locked --lib --test it -- ops:: gpu scheme:: solver:: corrections:: device
-	$(VENV)/bin/python benches/peers/solver.py $(PROGRAM) --device gpu $(PEER_OPTIONS)
+	cargo test --release --locked --lib --test it -- $(GPU_TESTS)
+	$(VENV)/bin/python benches/peers/solver.py $(PROGRAM) --device gpu --work 1e11 --sizes $(GPU_SIZES) $(PEER_OPTIONS)
 	$(VENV)/bin/python benches/peers/training.py $(PROGRAM) $(DATA)/rde --device gpu --torch-device $(TORCH_DEVICE)
 
 # mypy reads the types of JAX and NumPy. PyTorch is gigabytes, so only the peers install it.

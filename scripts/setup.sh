@@ -1,6 +1,7 @@
 #!/bin/sh
 # Installs the system packages that a build lacks, and says which.
-# With `test`, it also makes sure that Linux has a Vulkan adapter for the shader tests.
+# With `test`, it also makes sure that Linux has a Vulkan adapter for the shader tests, and with
+# `swiftshader` that it has a second.
 set -eu
 
 have() { command -v "$1" >/dev/null 2>&1; }
@@ -50,4 +51,7 @@ has_hdf5 || install HDF5 "libhdf5-dev pkg-config" "hdf5-devel pkgconf" "hdf5 pkg
 if [ "${1:-}" = test ] && [ "$(uname)" = Linux ] && ! has_vulkan; then
     install "lavapipe, a Vulkan driver for CPUs" "mesa-vulkan-drivers libvulkan1" \
         "mesa-vulkan-drivers vulkan-loader" "vulkan-swrast vulkan-icd-loader" ""
+fi
+if [ "${1:-}" = swiftshader ] && ! have chromium; then
+    install "SwiftShader, which comes with Chromium" "chromium libvulkan1" "chromium vulkan-loader" "chromium vulkan-icd-loader" ""
 fi

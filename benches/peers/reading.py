@@ -6,6 +6,7 @@ the peer's. Each peer is timed in memory and without its import, to a float64 ta
 
 import argparse
 import functools
+import os
 import tempfile
 from collections.abc import Callable
 from pathlib import Path
@@ -55,13 +56,16 @@ def with_nptdms(path: Path) -> Array:
 
 
 def compare(program: str, label: str, path: Path, name: str, peer: Callable[[], Array]) -> None:
+    os.sync()
     expected, out = peer(), path.with_suffix(".npy")
     words = ["prepare", path, "--rows", f"{len(expected) - 100}:", "--out", out]
     ours = best_time(functools.partial(command, program, *words), 3)
     np.testing.assert_allclose(np.load(out), expected[-100:], rtol=1e-12)
     del expected
     theirs, megabytes = best_time(peer, 3), path.stat().st_size / 1e6
-    print(f"| {label} | {megabytes:.0f} | {ours:.2f} | {name} | {theirs:.2f} | {theirs / ours:.1f} |")
+    print(
+        f"| {label} | {megabytes:.0f} | {ours:.2f} | {name} | {theirs:.2f} | {theirs / ours:.1f} |"
+    )
 
 
 def main() -> None:

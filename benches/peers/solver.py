@@ -81,8 +81,8 @@ def main() -> None:
             ours /= runs * cells * steps
             # JAX's cost for each step does not depend on their number, so it takes fewer.
             theirs = time_jax(runs, cells, max(steps // 25, 10))
-            peers = " | ".join(f"{cost * 1e9:.1f} | {cost / ours:.1f}" for cost in theirs)
-            print(f"| {runs:,} | {cells:,} | {ours * 1e9:.2f} | {peers} |", flush=True)
+            peers = " | ".join(f"{cost * 1e9:.3g} | {cost / ours:.1f}" for cost in theirs)
+            print(f"| {runs:,} | {cells:,} | {ours * 1e9:.3g} | {peers} |", flush=True)
 
 
 if __name__ == "__main__":

@@ -22,21 +22,15 @@ fn pick_rows(invocation: Invocation) {
 @group(0) @binding(5) var<storage, read_write> part_5: array<f32>;
 @group(0) @binding(6) var<storage, read_write> part_6: array<f32>;
 @group(0) @binding(7) var<storage, read_write> part_7: array<f32>;
-@group(0) @binding(8) var<storage, read_write> part_8: array<f32>;
-@group(0) @binding(9) var<storage, read_write> part_9: array<f32>;
-@group(0) @binding(10) var<storage, read_write> part_10: array<f32>;
-@group(0) @binding(11) var<storage, read_write> part_11: array<f32>;
-@group(0) @binding(12) var<storage, read_write> part_12: array<f32>;
-@group(0) @binding(13) var<storage, read_write> part_13: array<f32>;
-@group(0) @binding(14) var<storage, read_write> packed: array<f32>;
+@group(0) @binding(8) var<storage, read_write> packed: array<f32>;
 // Where each part starts and ends.
-@group(0) @binding(15) var<storage, read> spans: array<vec2u, 14>;
+@group(0) @binding(9) var<storage, read> spans: array<vec2u, 8>;
 
 @compute @workgroup_size(LANES)
 fn pack(invocation: Invocation) {
     let item = item_of(invocation);
     var value = 0.0;
-    for (var part = 0u; part < 14u; part++) {
+    for (var part = 0u; part < 8u; part++) {
         if item >= spans[part].x && item < spans[part].y {
             let at = item - spans[part].x;
             switch part {
@@ -47,13 +41,7 @@ fn pack(invocation: Invocation) {
                 case 4u: { value = part_4[at]; }
                 case 5u: { value = part_5[at]; }
                 case 6u: { value = part_6[at]; }
-                case 7u: { value = part_7[at]; }
-                case 8u: { value = part_8[at]; }
-                case 9u: { value = part_9[at]; }
-                case 10u: { value = part_10[at]; }
-                case 11u: { value = part_11[at]; }
-                case 12u: { value = part_12[at]; }
-                default: { value = part_13[at]; }
+                default: { value = part_7[at]; }
             }
         }
     }

@@ -283,15 +283,15 @@ impl Table {
             return;
         }
         let values = std::mem::take(&mut self.field.values);
-        self.field.values = if columns.len() > width || !values.is_standard_layout() {
+        self.field.values = if !columns.is_sorted_by(|a, b| a < b) || !values.is_standard_layout() {
             values.select(Axis(1), columns).as_standard_layout().into_owned()
         } else {
             // In place, because a log can fill most of the memory.
-            let (mut all, mut old) = (values.into_raw_vec_and_offset().0, vec![0.0; width]);
+            let mut all = values.into_raw_vec_and_offset().0;
             for row in 0..rows {
-                old.copy_from_slice(&all[row * width..][..width]);
-                let new = all[row * columns.len()..].iter_mut();
-                new.zip(columns).for_each(|(value, &column)| *value = old[column]);
+                for (place, &column) in (row * columns.len()..).zip(columns) {
+                    all[place] = all[row * width + column];
+                }
             }
             all.truncate(rows * columns.len());
             Array2::from_shape_vec((rows, columns.len()), all).expect("each row was copied")

@@ -4,8 +4,8 @@ use super::Matrix;
 use super::kernel::{ALIGNMENT, Dispatch, Kernel, view};
 use crate::simd::Real;
 
-/// The matrices that one dispatch packs. With its other two, every native driver binds this many buffers.
-const PARTS: usize = 14;
+/// The matrices that one dispatch packs. Some drivers bind only ten buffers.
+const PARTS: usize = 8;
 
 /// These rows of a table.
 pub(crate) fn pick_rows(table: &Matrix, picks: &[usize]) -> Matrix {

@@ -1,5 +1,6 @@
 //! The rows of a text table. Each block of lines is parsed on its own, and the parts are joined.
 
+use super::decimal;
 use super::head::Head;
 use super::lines::{Line, OVERLOAD, count_numbers, filled_width, is_comment, is_word, number};
 use crate::io::clock::{Meaning, Role};
@@ -14,6 +15,49 @@ pub(super) fn may_group_thousands(cell: &str) -> bool {
             && rest.len() == 3
             && rest.bytes().all(|byte| byte.is_ascii_digit())
     })
+}
+
+/// Fills a row from a line, and gives its length and whether a number has a point. A column that has
+/// had `words` must have one again.
+fn read_plain(
+    text: &[u8],
+    separator: u8,
+    words: &[Option<String>],
+    row: &mut [f64],
+) -> Option<(usize, bool)> {
+    let is_padding = |byte: &u8| *byte == b' ' || *byte == b'\t' && separator == b' ';
+    let (mut rest, mut has_point) = (text, false);
+    let skip_padding = |rest: &mut &[u8]| {
+        while rest.first().is_some_and(is_padding) {
+            *rest = &rest[1..];
+        }
+    };
+    for (column, (word, value)) in words.iter().zip(row).enumerate() {
+        if column > 0 {
+            if rest.first() != Some(&separator) && separator != b' ' {
+                skip_padding(&mut rest);
+            }
+            rest.split_off_first().filter(|&byte| *byte == separator || is_padding(byte))?;
+        }
+        skip_padding(&mut rest);
+        let number = decimal::leading(rest);
+        let length = if word.is_none() {
+            let (number, length, point) = number.filter(|number| number.0.abs() < OVERLOAD)?;
+            (*value, has_point) = (number, has_point | point);
+            length
+        } else {
+            let end =
+                rest.iter().position(|byte| *byte == separator || b"\"\r\n\t#%".contains(byte))?;
+            let is_number = number.is_some_and(|(_, length, _)| {
+                rest[length..end.max(length)].trim_ascii().is_empty()
+            });
+            (!is_number && end > 0).then_some(end)?
+        };
+        rest = &rest[length..];
+    }
+    let end =
+        rest.iter().position(|byte| !(is_padding(byte) || *byte == separator || *byte == b'\r'))?;
+    (rest[end] == b'\n').then_some((text.len() - rest.len() + end + 1, has_point))
 }
 
 /// What every block is parsed by.
@@ -129,53 +173,14 @@ impl Body {
 
     /// Takes a line of ordinary numbers, and gives its length. It leaves any other line alone.
     fn take_plain(&mut self, rules: &Rules, text: &[u8], is_translated: bool) -> Option<usize> {
-        let (separator, before) = (rules.head.separator, self.values.len());
-        let skip = |mut at: usize, is_skipped: &dyn Fn(u8) -> bool| {
-            while text.get(at).is_some_and(|&byte| is_skipped(byte)) {
-                at += 1;
-            }
-            at
-        };
-        let is_padding = |byte: u8| byte == b' ' || byte == b'\t' && separator == b' ';
-        let mut read = || {
-            let mut at = 0;
-            for (column, word) in self.words.iter().enumerate() {
-                let start = match (column, separator) {
-                    (0, _) => at,
-                    (_, b' ') => text.get(at).filter(|&&byte| is_padding(byte)).map(|_| at)?,
-                    _ => {
-                        Some(skip(at, &is_padding))
-                            .filter(|&end| text.get(end) == Some(&separator))?
-                            + 1
-                    }
-                };
-                at = skip(start, &is_padding);
-                let parsed = fast_float2::parse_partial::<f64, _>(&text[at..]).ok();
-                let (value, length) = if word.is_none() {
-                    let (value, length) = parsed.filter(|(value, _)| value.abs() < OVERLOAD)?;
-                    if !(self.has_point || is_translated) {
-                        self.has_point = text[at..at + length].contains(&b'.')
-                            && text.get(at + length) != Some(&b'.');
-                    }
-                    (value, length)
-                } else {
-                    let end = skip(at, &|byte| byte != separator && !b"\"\r\n\t#%".contains(&byte));
-                    let is_number = parsed.is_some_and(|(_, length)| {
-                        text[at + length..end.max(at + length)].trim_ascii().is_empty()
-                    });
-                    (!is_number && end > at).then_some((f64::NAN, end - at))?
-                };
-                self.values.push(value);
-                at += length;
-            }
-            let end = skip(at, &|byte| is_padding(byte) || byte == separator || byte == b'\r');
-            (text.get(end) == Some(&b'\n')).then_some(end + 1)
-        };
-        let length = read();
-        if length.is_none() {
-            self.values.truncate(before);
+        let before = self.values.len();
+        self.values.resize(before + self.words.len(), f64::NAN);
+        let read = read_plain(text, rules.head.separator, &self.words, &mut self.values[before..]);
+        match read {
+            Some((_, has_point)) => self.has_point |= has_point && !is_translated,
+            None => self.values.truncate(before),
         }
-        length
+        read.map(|(length, _)| length)
     }
 
     fn take(&mut self, rules: &Rules, cells: &[String], line: usize) -> Result<(), String> {

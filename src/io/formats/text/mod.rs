@@ -1,6 +1,7 @@
 //! Tables of numbers as people and spreadsheets save them.
 
 mod body;
+mod decimal;
 mod head;
 mod lines;
 mod preamble;
@@ -13,7 +14,7 @@ use rayon::prelude::*;
 
 use self::body::{Body, Rules};
 use self::head::Head;
-use self::lines::Blocks;
+use self::lines::{Block, Blocks};
 use crate::io::clock::{Meaning, words};
 use crate::io::table::Table;
 use crate::io::units::{is_among, is_blank};
@@ -34,7 +35,7 @@ pub(in crate::io) enum Reading {
 }
 
 /// Reads a table, less its preamble, comments, empty rows and footer.
-pub(in crate::io) fn read(text: impl Read, reading: Reading) -> Fallible<Table> {
+pub(in crate::io) fn read(text: impl Read + Send, reading: Reading) -> Fallible<Table> {
     let decoded = DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(text);
     let mut blocks = Blocks::new(decoded);
     let first = blocks.next(HEAD_LINES)?.filter(|block| !block.bytes.trim_ascii().is_empty());
@@ -48,16 +49,23 @@ pub(in crate::io) fn read(text: impl Read, reading: Reading) -> Fallible<Table> 
     let (rules, start) = (Rules::new(&head, !matches!(reading, Reading::Typed(_))), &head.body[0]);
     let mut body = Body::new(head.columns.len());
     body.append(Body::parse(&rules, &first.bytes[start.offset..], start.line)?)?;
-    let mut next_batch = || {
-        let blocks = std::iter::from_fn(|| blocks.next(0).transpose());
-        blocks.take(4 * rayon::current_num_threads()).collect::<Fallible<Vec<_>>>()
-    };
-    while let batch @ [_, ..] = &next_batch()?[..] {
-        let parts =
-            batch.par_iter().map(|block| Body::parse(&rules, &block.bytes, block.first_line));
-        parts.collect::<Vec<_>>().into_iter().try_for_each(|part| body.append(part?))?;
+    // One core reads the next blocks and joins the last, and then helps the others to parse.
+    let (mut batch, mut parts) = (Vec::<Block>::new(), Vec::<Result<Body, String>>::new());
+    loop {
+        let read_on = || {
+            parts.drain(..).try_for_each(|part| body.append(part?))?;
+            let next = std::iter::from_fn(|| blocks.next(0).transpose())
+                .take(4 * rayon::current_num_threads());
+            next.collect::<Fallible<Vec<_>>>().map_err(|cause| cause.to_string())
+        };
+        let parse = |block: Block| Body::parse(&rules, &block.bytes, block.first_line);
+        let (next, parsed) =
+            rayon::join(read_on, || batch.into_par_iter().with_max_len(1).map(parse).collect());
+        (batch, parts) = (next?, parsed);
         if body.values.len() > MAX_VALUES {
             return Err(format!("it has more than the limit of {MAX_VALUES} values").into());
+        } else if batch.is_empty() && parts.is_empty() {
+            break;
         }
     }
     check(&head, &body, reading)?;
