@@ -27,7 +27,7 @@ fn only_a_large_job_suits_a_gpu() {
             .unwrap()
             .workload()
     };
-    let card = Speeds { core: 3e-9, gpu: 3e-11, lane: 1e-6, dispatch: 1e-5, start: 0.5 };
+    let card = Speeds { core: 3e-9, gpu: 3e-11, lane: 1e-6, dispatch: 2.5e-5, start: 0.5 };
     let suits = |job| card.favour_the_gpu(job, 8);
     assert!(!suits(sweep("s=0.05:0.07:16", 100)) && suits(sweep("s=0.03:0.09:4096", 100)));
     assert!(!suits(sweep("s=0.05,0.07", 4800)));
