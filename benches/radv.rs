@@ -15,7 +15,6 @@ fn compile(source: &str) {
         Validator::new(ValidationFlags::all(), Capabilities::empty()).validate(&module).unwrap();
     let options = naga::back::spv::Options {
         zero_initialize_workgroup_memory: naga::back::spv::ZeroInitializeWorkgroupMemoryMode::None,
-        force_loop_bounding: false,
         ..Default::default()
     };
     let words = naga::back::spv::write_vec(&module, &info, &options, None).unwrap();

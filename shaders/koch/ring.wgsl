@@ -94,9 +94,8 @@ fn halo_slots() -> vec4u {
 
 // Waits until every lane's cells are written, and reads those beside this lane's strip.
 fn read_halo(slots: vec4u) -> Halo {
-    if ON_CHIP > 0u {
-        workgroupBarrier();
-    } else {
+    workgroupBarrier();
+    if ON_CHIP == 0u {
         storageBarrier();
     }
     let halo = Halo(read_cell(slots.x), read_cell(slots.y), read_cell(slots.z), read_cell(slots.w));

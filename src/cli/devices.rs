@@ -27,8 +27,9 @@ fn list() -> Answer {
     let adapters = adapters();
     missing_driver(&adapters).inspect(|advice| say(format!("note: {advice}")));
     let measure = |adapter: &cheap2rich::device::Adapter| {
-        (!adapter.is_software())
-            .then(|| Speeds::of(adapter).inspect_err(|cause| say(format!("note: {cause}"))).ok())?
+        (!adapter.is_software()).then(|| {
+            Speeds::anew(adapter).inspect_err(|cause| say(format!("note: {cause}"))).ok()
+        })?
     };
     let speeds = Vec::from_iter(adapters.iter().map(measure));
     let automatic = adapters

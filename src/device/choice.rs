@@ -68,43 +68,40 @@ impl DeviceChoice {
         started_on: Option<String>,
         monitor: &mut dyn Monitor,
     ) -> Result<Device> {
-        self.open_card_for(workload, 0, started_on, monitor)
-    }
-
-    /// The same. Where several GPUs are alike and no index names one, it counts round them to `card`.
-    pub(crate) fn open_card_for(
-        self,
-        workload: Workload,
-        card: usize,
-        started_on: Option<String>,
-        monitor: &mut dyn Monitor,
-    ) -> Result<Device> {
-        let own = |adapter: Adapter| {
-            let mut alike = if card > 0 { adapters() } else { Vec::new() };
-            alike.retain(|other| other.to_string() == adapter.to_string());
-            alike.get(card % alike.len().max(1)).cloned().unwrap_or(adapter)
-        };
         let (device, reason) = match (self, started_on) {
             (Self::Auto, Some(known)) => {
-                let adapter = adapters().into_iter().find(|adapter| adapter.to_string() == known);
-                (
-                    adapter.map(own).map_or_else(|| Device::reopen(&known), Device::on)?,
-                    ", on which the job was started",
-                )
+                (Device::reopen(&known)?, ", on which the job was started")
             }
             (Self::Auto, None) => (
-                faster_adapter(workload).map(own).map_or(Device::Cpu, Device::open_or_cpu),
+                faster_adapter(workload).map_or(Device::Cpu, Device::open_or_cpu),
                 ", the best here for a job of this size",
             ),
-            (Self::Gpu, _)
-                if card > 0
-                    && let Some(best) = adapters().into_iter().next() =>
-            {
-                (Device::on(own(best))?, "")
-            }
             _ => return self.open(monitor),
         };
         monitor.tell(Event::Device(format!("{device}{reason}"))).map(|()| device)
+    }
+
+    /// Opens the device for a shard, which counts round any cards that are alike to its own.
+    ///
+    /// All shards must have one kind of device, so `Auto` goes by no timing and does not fall back.
+    pub(crate) fn open_for_shard(
+        self,
+        shard: usize,
+        started_on: Option<String>,
+        monitor: &mut dyn Monitor,
+    ) -> Result<Device> {
+        let is_card = |adapter: &Adapter| adapter.info.device_type == wgpu::DeviceType::DiscreteGpu;
+        let kind = match self {
+            Self::Auto => started_on.or_else(|| Some(best_hardware().filter(is_card)?.to_string())),
+            Self::Gpu if let Some(best) = adapters().first() => Some(best.to_string()),
+            _ => return self.open(monitor),
+        };
+        let Some(kind) = kind else { return Self::Cpu.open(monitor) };
+        let alike =
+            Vec::from_iter(adapters().into_iter().filter(|adapter| adapter.to_string() == kind));
+        let own = alike.get(shard % alike.len().max(1)).cloned();
+        let device = own.map_or_else(|| Device::reopen(&kind), Device::on)?;
+        monitor.tell(Event::Device(device.to_string())).map(|()| device)
     }
 
     /// Opens the device, and says which it is.

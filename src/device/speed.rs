@@ -12,7 +12,7 @@ use crate::koch::{Case, Params, Solver, gpu};
 /// What a cell-step takes the core by which jobs are sized.
 pub(crate) const CORE_SECONDS_PER_CELL_STEP: f64 = 3e-9;
 /// Each measurement grows until it takes this long.
-const LEAST_SECONDS: f64 = 0.04;
+const LEAST_SECONDS: f64 = 0.02;
 const CELLS: usize = 384;
 /// Enough to fill a large GPU.
 const MANY_RUNS: usize = 2048;
@@ -55,13 +55,14 @@ pub struct Speeds {
 impl Speeds {
     /// Measures both in about a second, unless that was done before for this adapter and driver.
     pub fn of(adapter: &Adapter) -> Result<Self> {
-        let path = kept_at(adapter);
-        if let Some(kept) =
-            path.as_ref().and_then(|path| serde_json::from_slice(&std::fs::read(path).ok()?).ok())
-        {
-            return Ok(kept);
-        }
-        let speeds = Self::measure(adapter)?;
+        let kept = kept_at(adapter)
+            .and_then(|path| serde_json::from_slice(&std::fs::read(path).ok()?).ok());
+        kept.map_or_else(|| Self::anew(adapter), Ok)
+    }
+
+    /// Measures both, and keeps the result for later jobs.
+    pub fn anew(adapter: &Adapter) -> Result<Self> {
+        let (speeds, path) = (Self::measure(adapter)?, kept_at(adapter));
         // Where this fails, or another job reads it half written, they are only measured again.
         if let Some((path, json)) = path.zip(serde_json::to_vec(&speeds).ok()) {
             let _ = path.parent().map(std::fs::create_dir_all);
@@ -130,12 +131,14 @@ fn step_seconds(solver: &Solver, count: usize) -> Result<f64> {
 fn seconds_each(mut work: impl FnMut(usize) -> Result<()>) -> Result<f64> {
     /// A run that has failed takes no time.
     const MOST: usize = 1 << 16;
-    let mut count = 1;
-    work(count)?;
-    loop {
+    let mut time = |count: usize| {
         let started = Instant::now();
-        work(count)?;
-        match started.elapsed().as_secs_f64() {
+        work(count).map(|()| started.elapsed().as_secs_f64())
+    };
+    let mut count = 1;
+    // The better of two, since the first may compile, and either may wait for another job.
+    loop {
+        match time(count)?.min(time(count)?) {
             seconds if seconds > LEAST_SECONDS || count == MOST => {
                 return Ok(seconds / count as f64);
             }

@@ -71,25 +71,26 @@ impl Kind {
     }
 
     /// Fails unless this may replace what is at `path`. An array's `columns` may not be known yet.
-    pub(super) fn check_replaces(self, path: &Path, columns: Option<usize>) -> Fallible {
+    /// Returns whether the old file must be set aside, because it may be of another kind.
+    pub(super) fn check_replaces(self, path: &Path, columns: Option<usize>) -> Fallible<bool> {
         let is_wide = |columns: usize| columns >= FIELD_COLUMNS;
         let is_array =
             matches!(self, Self::Run | Self::Field | Self::Sensors | Self::Reconstruction);
         let old = match look_at(path)? {
-            Found::Nothing => return Ok(()),
-            Found::Known(kind) if kind == self => return Ok(()),
+            Found::Nothing => return Ok(false),
+            Found::Known(kind) if kind == self => return Ok(false),
             // A sweep sets the old table aside, and its .npy looks like any other.
             Found::Array(_)
                 if self == Self::Sweep
                     && first_bytes(path)
                         .is_ok_and(|start| Signature::of(&start) == Signature::Npy) =>
             {
-                return Ok(());
+                return Ok(false);
             }
             Found::Array(old)
                 if is_array && columns.is_none_or(|new| is_wide(new) == is_wide(old)) =>
             {
-                return Ok(());
+                return Ok(!is_wide(old) && columns != Some(old));
             }
             Found::Known(kind) => kind.names().2.to_owned(),
             Found::Array(columns) => format!("a table of {columns} columns"),

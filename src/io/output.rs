@@ -34,6 +34,8 @@ pub struct Output {
 /// A file that is being written. Dropping it removes it.
 pub(super) struct Staged {
     file: NamedTempFile,
+    /// Whether the file that it replaces is set aside.
+    keeps_old: bool,
     pub output: Output,
 }
 
@@ -43,6 +45,9 @@ impl Output {
         let output = Self { path: path.into(), claim: None };
         if output.path.exists() && !output.path.is_file() {
             return Err(output.error("it exists and is not a plain file"));
+        }
+        if output.path.metadata().is_ok_and(|old| old.permissions().readonly()) {
+            return Err(output.error("it is read-only"));
         }
         let destination = output.destination();
         let folder = destination
@@ -76,14 +81,16 @@ impl Output {
     /// Keeps other jobs from the path while this lives, and checks that any file there is of this kind.
     /// Writing does both too, so this only makes a long job fail at its start.
     pub fn reserve(self, kind: Kind) -> Result<Self> {
-        self.reserve_for(kind, None)
+        self.reserve_for(kind, None).map(|(output, _)| output)
     }
 
-    fn reserve_for(mut self, kind: Kind, columns: Option<usize>) -> Result<Self> {
+    fn reserve_for(mut self, kind: Kind, columns: Option<usize>) -> Result<(Self, bool)> {
         if self.claim.is_none() {
             self.claim = Some(Claim::new(&self.parts()).map_err(|cause| self.error(cause))?.into());
         }
-        kind.check_replaces(&self.path, columns).map_err(|cause| self.error(cause)).map(|()| self)
+        kind.check_replaces(&self.path, columns)
+            .map_err(|cause| self.error(cause))
+            .map(|keeps_old| (self, keeps_old))
     }
 
     /// The folder for its unfinished files and its checkpoints.
@@ -155,9 +162,10 @@ impl Output {
 
     /// Starts a file with the destination's extension. An array has `columns`.
     pub(super) fn stage(&self, kind: Kind, columns: Option<usize>) -> Result<Staged> {
-        let output = self.clone().reserve_for(kind, columns)?;
+        let (output, keeps_old) = self.clone().reserve_for(kind, columns)?;
         let file = output.claim.as_ref().expect("it is reserved").stage(&self.extension());
         Ok(Staged {
+            keeps_old,
             file: file
                 .map_err(|cause| self.error(format!("cannot write there: {}", cause.kind())))?,
             output,
@@ -196,7 +204,7 @@ impl Staged {
 
     /// Gives the file its name.
     pub(super) fn commit(self) -> Result<()> {
-        let (Self { file, output }, destination) = (&self, self.output.destination());
+        let (Self { file, output, .. }, destination) = (&self, self.output.destination());
         let flush = || {
             if let Ok(old) = destination.metadata() {
                 file.as_file().set_permissions(old.permissions())?;
@@ -204,6 +212,12 @@ impl Staged {
             file.as_file().sync_all()
         };
         flush().map_err(|cause| output.error(cause))?;
+        if self.keeps_old {
+            log::warn!(
+                "the output held a table with other columns, which is now {}",
+                output.set_aside()?.display()
+            );
+        }
         self.file.persist(&destination).map(drop).map_err(|cause| self.output.error(cause))
     }
 }

@@ -46,10 +46,10 @@ impl Checkpoints {
             }
             match read(&path) {
                 Ok(part) => good.push(part),
-                Err(_) => {
-                    // One that cannot even be opened may still be good.
-                    fs::File::open(&path).map_err(|cause| Error::file(&path, cause))?;
-                    damaged.push(path);
+                Err(Error::File { cause, .. }) if cause.contains("damaged") => damaged.push(path),
+                // One that cannot be opened, or is from another release, may still be good.
+                Err(cause) => {
+                    return Err(self.refusal(&format!("job that cannot be read ({cause})")));
                 }
             }
         }

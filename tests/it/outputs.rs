@@ -38,6 +38,9 @@ fn an_output_replaces_only_its_own_kind() {
         &format!("sweep {QUICK} --vary s=0.05 --out log.csv"),
         "choose another name",
     );
+    let table = fs::read(shell.path("table.npy")).unwrap();
+    shell.json("sample run.h5 --angles 0,90 --out table.npy");
+    assert_eq!(fs::read(shell.path("table.npy.old1")).unwrap(), table);
     shell.assert_refuses("discover run.h5 --out gauges.h5", "it holds a sensor log");
     shell.assert_refuses(
         "prepare log.csv --variable a --height 0 --grid same.h5 --out ./same.h5",

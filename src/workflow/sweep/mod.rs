@@ -10,14 +10,11 @@ pub use self::result::SweepResult;
 pub use self::shard::Shard;
 use super::RunSettings;
 use super::simulate::note_doubts;
-use crate::device::Workload;
 use crate::error::{Result, ensure};
 use crate::io::{Identity, MAX_VALUES, Output, Row};
 use crate::koch::{Axis, Case, Plan, Quantity, Solver, Sweep};
 use crate::progress::Monitor;
 use crate::ring::Angles;
-
-const SHARD_CORES: usize = 8;
 
 /// What to [`sweep`].
 #[derive(Clone, Debug, Default, clap::Args, serde::Deserialize)]
@@ -124,12 +121,9 @@ impl SweepSettings {
         started_on: Option<String>,
         monitor: &mut dyn Monitor,
     ) -> Result<Solver> {
-        // Shards must agree whatever their machines' cores, so each chooses as for a huge job on a few.
-        let huge = Workload { core_seconds: 1e9, most_cores: SHARD_CORES, ..Workload::default() };
-        let (workload, card) =
-            self.shard.map_or((sweep.workload(), 0), |shard| (huge, shard.index()));
-        self.base.solver(monitor, |monitor| {
-            self.base.device.open_card_for(workload, card, started_on, monitor)
+        self.base.solver(monitor, |monitor| match self.shard {
+            Some(shard) => self.base.device.open_for_shard(shard.index(), started_on, monitor),
+            None => self.base.device.open_for(sweep.workload(), started_on, monitor),
         })
     }
 }
