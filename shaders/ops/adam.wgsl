@@ -1,6 +1,6 @@
 // One Adam step over all of a network's weights. CPU kernel: src/ops/adam.rs.
 //
-// Sizes: COUNT, NORMS (the parts of the gradient's squared norm, or 0), SHARES (of the loss).
+// Sizes: COUNT, IS_CLIPPED, SHARES (of the loss).
 
 const BETA_1: f32 = 0.9;
 const BETA_2: f32 = 0.999;
@@ -17,7 +17,7 @@ struct Settings {
 @group(0) @binding(0) var<storage, read_write> weights: array<f32>;
 @group(0) @binding(1) var<storage, read_write> moments: array<f32>;
 @group(0) @binding(2) var<storage, read_write> grads: array<f32>;
-@group(0) @binding(3) var<storage, read_write> norms: array<f32>;
+@group(0) @binding(3) var<storage, read_write> squared_norm: array<f32>;
 @group(0) @binding(4) var<storage, read_write> loss: array<f32>;
 // The round's steps, and the sum of their losses.
 @group(0) @binding(5) var<storage, read_write> tally: vec2f;
@@ -39,29 +39,11 @@ fn adam(invocation: Invocation) {
         }
         new_tally = settings.carry * tally + vec2f(1.0, sum);
     }
-    var squared_norm = 0.0;
-    for (var part = 0u; part < NORMS; part++) {
-        squared_norm += norms[part];
-    }
-    let grad = grads[item] * (settings.max_norm / max(sqrt(squared_norm), settings.max_norm));
+    let clip = settings.max_norm / max(sqrt(abs(squared_norm[0])), settings.max_norm);
+    let grad = grads[item] * select(1.0, clip, IS_CLIPPED == 1u);
     let mean = BETA_1 * moments[item] + (1.0 - BETA_1) * grad;
     let second = BETA_2 * moments[COUNT + item] + (1.0 - BETA_2) * grad * grad;
     new_moments[item] = mean;
     new_moments[COUNT + item] = second;
     new_weights[item] = weights[item] - settings.rate * mean / (sqrt(second) + settings.epsilon);
-}
-
-@group(0) @binding(0) var<storage, read_write> gradient: array<f32>;
-@group(0) @binding(1) var<storage, read_write> squares: array<f32>;
-
-@compute @workgroup_size(LANES)
-fn square(invocation: Invocation) {
-    var sum = 0.0;
-    for (var item = item_of(invocation); item < COUNT; item += NORMS * LANES) {
-        sum += gradient[item] * gradient[item];
-    }
-    sum = add_parts(invocation, LANES, sum);
-    if invocation.lane == 0u {
-        squares[group_of(invocation)] = sum;
-    }
 }

@@ -4,9 +4,6 @@
 
 const SQUARED_ERROR: u32 = 0u;
 const MAGNITUDE: u32 = 1u;
-const CROSS_ENTROPY: u32 = 2u;
-const SIDE_WEIGHT: f32 = 0.1;
-const MAX_LOG_DEVIATION: f32 = 6.0;
 
 @group(0) @binding(0) var<storage, read_write> values: array<f32>;
 @group(0) @binding(1) var<storage, read_write> table: array<f32>;
@@ -22,19 +19,11 @@ fn term(row: u32, column: u32) -> vec2f {
         return vec2f(error * error, 2.0 * error) / f32(ROWS * COLUMNS);
     } else if KIND == MAGNITUDE {
         return vec2f(abs(value), sign(value)) / f32(ROWS * COLUMNS);
-    } else if KIND == CROSS_ENTROPY {
-        let wrong = select(1.0, -1.0, row < REAL);
-        let count = select(ROWS - REAL, REAL, row < REAL) * COLUMNS;
-        return vec2f(activate(SOFTPLUS, wrong * value), wrong * sigmoid(vec4f(wrong * value)).x) / f32(count);
     }
-    let part = min(row, 1u);
-    let error = values[part * COLUMNS + column] - table[picks[2u * column / TARGETS] * TARGETS + 2u * column % TARGETS + part];
-    if row < 2u {
-        return select(1.0, SIDE_WEIGHT, row == 0u) * vec2f(error * error, 2.0 * error) / f32(COLUMNS);
-    }
-    let bounded = clamp(value, -MAX_LOG_DEVIATION, MAX_LOG_DEVIATION);
-    let score = sqrt(error * error + 1e-6) * exp(-bounded);
-    return SIDE_WEIGHT * vec2f(score + bounded, select(0.0, 1.0 - score, bounded == value)) / f32(COLUMNS);
+    // The cross-entropy.
+    let wrong = select(1.0, -1.0, row < REAL);
+    let count = select(ROWS - REAL, REAL, row < REAL) * COLUMNS;
+    return vec2f(activate(SOFTPLUS, wrong * value), wrong * sigmoid(vec4f(wrong * value)).x) / f32(count);
 }
 
 @compute @workgroup_size(LANES)

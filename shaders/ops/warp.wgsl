@@ -1,6 +1,20 @@
-// out[i] = base[i + REACH · shift[i]] around the ring, interpolated linearly. CPU kernel: src/ops/warp.rs.
+// out[i] = base[i + shift[i]] around the ring, interpolated linearly. CPU kernel: src/ops/warp.rs.
 //
-// Sizes: ROWS, CELLS, REACH.
+// Sizes: ROWS, CELLS, UNIT (a shift's, in cells), REACH (shifts are clamped to ±REACH cells).
+
+struct Tap {
+    left: u32,
+    right: u32,
+    weight: f32,
+}
+
+fn tap(cell: u32, shift: f32) -> Tap {
+    let bounded = clamp(f32(UNIT) * shift, -f32(REACH), f32(REACH));
+    let whole = floor(bounded);
+    // Whole turns are added first, because the remainder of a negative number differs by driver.
+    let left = u32(i32(cell + REACH * CELLS) + i32(whole)) % CELLS;
+    return Tap(left, (left + 1u) % CELLS, bounded - whole);
+}
 
 @group(0) @binding(0) var<storage, read_write> base: array<f32>;
 @group(0) @binding(1) var<storage, read_write> shift: array<f32>;
@@ -41,5 +55,5 @@ fn warp_backward(invocation: Invocation) {
     }
     base_grad[item] = sum;
     let t = tap(cell, shift[item]);
-    shift_grad[item] = select(0.0, f32(REACH) * grad[item] * (base[row + t.right] - base[row + t.left]), abs(shift[item]) <= 1.0);
+    shift_grad[item] = select(0.0, f32(UNIT) * grad[item] * (base[row + t.right] - base[row + t.left]), f32(UNIT) * abs(shift[item]) <= f32(REACH));
 }

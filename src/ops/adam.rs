@@ -3,7 +3,7 @@
 //!
 //! Kingma and Ba (2015), arXiv:1412.6980.
 
-use super::kernel::{Dispatch, Kernel, SUMMING_LANES};
+use super::kernel::{Dispatch, Kernel};
 use super::{Matrix, download};
 use crate::error::{Error, Result};
 use crate::simd::Real;
@@ -11,8 +11,6 @@ use crate::simd::Real;
 const BETA_1: f64 = 0.9;
 const BETA_2: f64 = 0.999;
 const EPSILON: f64 = 1e-8;
-/// The parts in which the gradient's norm is summed.
-const NORMS: usize = 16;
 
 /// The settings of one step.
 #[derive(Clone, Copy, Debug)]
@@ -52,7 +50,7 @@ impl AdamState {
         let rate = step.rate * correction / (1.0 - BETA_1.powi(self.steps));
         let kernel = Adam {
             count: grads.dims()[1],
-            norms: step.max_norm.map_or(0, |_| NORMS),
+            is_clipped: step.max_norm.is_some(),
             shares: loss.dims()[0],
             settings: [
                 rate,
@@ -61,10 +59,13 @@ impl AdamState {
                 (self.steps_in_round > 1).into(),
             ],
         };
-        let [norms] =
-            if kernel.norms > 0 { Square(kernel).launch([grads]) } else { [grads.clone()] };
+        let norm = if kernel.is_clipped {
+            grads.clone().square().sum().unsqueeze()
+        } else {
+            grads.clone()
+        };
         [self.weights, self.moments, self.tally] =
-            kernel.launch([&self.weights, &self.moments, grads, &norms, loss, &self.tally]);
+            kernel.launch([&self.weights, &self.moments, grads, &norm, loss, &self.tally]);
     }
 
     /// Waits for the steps since the last call, and returns their mean loss.
@@ -85,44 +86,10 @@ impl AdamState {
 #[derive(Clone, Copy)]
 struct Adam {
     count: usize,
-    norms: usize,
+    is_clipped: bool,
     shares: usize,
     /// The shader's `Settings`.
     settings: [f64; 4],
-}
-
-impl Adam {
-    fn entry(self, entry: &'static str, groups: usize) -> Dispatch {
-        let sizes = [("COUNT", self.count), ("NORMS", self.norms), ("SHARES", self.shares)];
-        Dispatch::per_group(
-            include_str!("../../shaders/ops/adam.wgsl"),
-            entry,
-            &sizes,
-            SUMMING_LANES,
-            groups,
-        )
-    }
-}
-
-/// The gradient's squared norm, in parts.
-struct Square(Adam);
-
-impl Kernel<1, 1> for Square {
-    fn output_shapes(&self) -> [[usize; 2]; 1] {
-        [[1, NORMS]]
-    }
-
-    fn dispatch(&self) -> Dispatch {
-        self.0.entry("square", NORMS)
-    }
-
-    fn cpu<T: Real>(&self, [grads]: [&[T]; 1], [norms]: [&mut [T]; 1]) {
-        let mut sums = [T::of(0.0); NORMS];
-        for grads in grads.chunks(NORMS) {
-            sums.iter_mut().zip(grads).for_each(|(sum, &grad)| *sum += grad * grad);
-        }
-        norms.copy_from_slice(&sums);
-    }
 }
 
 impl Kernel<6, 3> for Adam {
@@ -131,19 +98,28 @@ impl Kernel<6, 3> for Adam {
     }
 
     fn dispatch(&self) -> Dispatch {
-        self.entry("adam", self.count.div_ceil(SUMMING_LANES))
+        let sizes = [
+            ("COUNT", self.count),
+            ("IS_CLIPPED", self.is_clipped.into()),
+            ("SHARES", self.shares),
+        ];
+        Dispatch::per_item(include_str!("../../shaders/ops/adam.wgsl"), "adam", &sizes, self.count)
             .with_words(self.settings.map(|setting| (setting as f32).to_bits()))
     }
 
     fn cpu<T: Real>(
         &self,
-        [weights, moments, grads, norms, loss, tally]: [&[T]; 6],
+        [weights, moments, grads, squared_norm, loss, tally]: [&[T]; 6],
         [new_weights, new_moments, new_tally]: [&mut [T]; 3],
     ) {
         let [rate, epsilon, max_norm, carry] = self.settings.map(T::of);
         let sum = |parts: &[T]| parts.iter().fold(T::of(0.0), |sum, &part| sum + part);
         new_tally.copy_from_slice(&[carry * tally[0] + T::of(1.0), carry * tally[1] + sum(loss)]);
-        let clip = max_norm / sum(&norms[..self.norms]).sqrt().max(max_norm);
+        let clip = if self.is_clipped {
+            max_norm / squared_norm[0].sqrt().max(max_norm)
+        } else {
+            T::of(1.0)
+        };
         let (means, squares) = moments.split_at(self.count);
         let (new_means, new_squares) = new_moments.split_at_mut(self.count);
         let before = weights.iter().zip(grads).zip(means.iter().zip(squares));
@@ -191,8 +167,7 @@ mod tests {
                 assert!(matches!(ours.end_round(), Err(Error::Device(_))));
             }
         }
-        let kernel = Adam { count: 1000, norms: NORMS, shares: 3, settings: [0.0; 4] };
+        let kernel = Adam { count: 1000, is_clipped: true, shares: 3, settings: [0.0; 4] };
         assert_translates(&kernel);
-        assert_translates(&Square(kernel));
     }
 }

@@ -51,7 +51,7 @@ pub(crate) fn errors(device: &crate::device::Device) -> Result<Vec<(String, f64)
     for cells in [100, 13] {
         let inputs = [random([5, cells], 1.0, 4), random([5, cells], 1.2, 5)];
         suite.add(format!("warp across the seam, {cells} cells"), inputs, |[base, shift]| {
-            warp(base, shift, 10)
+            warp(base, shift, 10, 10)
         });
     }
     for (cells, inputs, outputs, dilation) in [(100, 18, 32, 4), (17, 3, 5, 9)] {
@@ -74,20 +74,10 @@ pub(crate) fn errors(device: &crate::device::Device) -> Result<Vec<(String, f64)
     let fixed = |like: &Matrix, shape| {
         constant(like, shape, |row, column| ((7 * row + column) as f64).sin())
     };
-    suite.add(
-        "the twin recipe's outputs and loss".to_owned(),
-        [random([74, 4], 2.0, 1)],
-        |[heads]| {
-            let (features, misses) =
-                (pick_rows(&fixed(&heads, [3, 185]), &[2, 0]), fixed(&heads, [3, 74]));
-            let movement = Movement { cells: 37, channel: 2, reach: 3, gain: 1.7 };
-            calibrated_error(correct(heads, features.reshape([74, 5]), movement), &misses, &[2, 0])
-        },
-    );
     let inputs = [random([3, 97], 1.0, 1), random([3, 97], 1.0, 2), random([1, 1], 1.0, 3)];
     suite.add("the HF amplitude and loss".to_owned(), inputs, |[values, amplitude, gain]| {
         let (table, hf) = (fixed(&values, [4, 97]), modulate(values, amplitude, gain));
-        let errors = squared_error(hf.clone(), &table, &[3, 0, 1]);
+        let errors = squared_error(hf.clone(), &pick_rows(&table, &[2, 1, 3, 0]), &[3, 0, 1]);
         penalise([errors, magnitude(hf.clone()), spectral_penalty(hf, 12)], 0.01, 0.3)
     });
     suite.add("the GAN's loss".to_owned(), [random([9, 1], 30.0, 1)], |[odds]| {

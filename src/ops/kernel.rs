@@ -65,12 +65,6 @@ impl Dispatch {
         }
     }
 
-    /// Adds a file that the op shares with another.
-    pub(super) fn including(mut self, file: &'static str) -> Self {
-        self.shader.files.push(file);
-        self
-    }
-
     /// Adds a little data from the host, which the shader binds last. Uploading it as a tensor would
     /// submit all the work that is queued.
     pub(super) fn with_words(self, words: impl IntoIterator<Item = u32>) -> Self {

@@ -7,10 +7,6 @@ use super::gradient::with_gradient;
 use super::kernel::{Dispatch, Kernel, SUMMING_LANES};
 use crate::simd::Real;
 
-/// The weight of the waves' error and of the error bars, beside the whole field's error.
-const SIDE_WEIGHT: f64 = 0.1;
-const MAX_LOG_DEVIATION: f64 = 6.0;
-
 /// The mean square of the difference from these rows of a table.
 pub(crate) fn squared_error(values: Matrix, table: &Matrix, picks: &[usize]) -> Matrix {
     assert_eq!(values.dims(), [picks.len(), table.dims()[1]], "a target for each value");
@@ -27,15 +23,6 @@ pub(crate) fn cross_entropy(log_odds: Matrix, real: usize) -> Matrix {
     shares(Kind::CrossEntropy(real), log_odds.clone(), &log_odds, &[0])
 }
 
-/// The twin recipe's loss: for its outputs' waves, for their whole field, and for its error bars.
-/// Those learn from the errors, and do not bend the estimate in return.
-///
-/// `outputs` is `[3, pick · cell]`, and a row of `misses` has the first two for each cell.
-pub(crate) fn calibrated_error(outputs: Matrix, misses: &Matrix, picks: &[usize]) -> Matrix {
-    assert_eq!(outputs.dims(), [3, picks.len() * misses.dims()[1] / 2], "a target for each cell");
-    shares(Kind::Calibrated, outputs, misses, picks)
-}
-
 fn shares(kind: Kind, values: Matrix, table: &Matrix, picks: &[usize]) -> Matrix {
     let kernel = Loss { kind, shape: values.dims(), targets: table.dims()[1], picks };
     let [shares, slopes] = kernel.launch([&values, table]);
@@ -47,7 +34,6 @@ enum Kind {
     SquaredError,
     Magnitude,
     CrossEntropy(usize),
-    Calibrated,
 }
 
 struct Loss<'a> {
@@ -69,7 +55,6 @@ impl Kernel<2, 2> for Loss<'_> {
                 Kind::SquaredError => [0, 0],
                 Kind::Magnitude => [1, 0],
                 Kind::CrossEntropy(real) => [2, real],
-                Kind::Calibrated => [3, 0],
             },
         );
         let sizes = [
@@ -93,14 +78,6 @@ impl Kernel<2, 2> for Loss<'_> {
     fn cpu<T: Real>(&self, [values, table]: [&[T]; 2], [shares, slopes]: [&mut [T]; 2]) {
         let [rows, columns] = self.shape;
         let picked = |pick: usize| &table[pick * self.targets..][..self.targets];
-        let errors = |part: usize| {
-            let targets =
-                self.picks.iter().flat_map(move |&pick| picked(pick)[part..].iter().step_by(2));
-            values[part * columns..]
-                .iter()
-                .zip(targets)
-                .map(|(&value, &target)| (value - target).f64())
-        };
         let (mean, squared) =
             (((rows * columns) as f64).recip(), |error: f64| [error * error, 2.0 * error]);
         for (row, (share, slopes)) in shares.iter_mut().zip(slopes.chunks_mut(columns)).enumerate()
@@ -132,19 +109,6 @@ impl Kernel<2, 2> for Loss<'_> {
                         slopes,
                     )
                 }
-                Kind::Calibrated if row < 2 => total(
-                    [SIDE_WEIGHT, 1.0][row] / columns as f64,
-                    errors(row).map(squared),
-                    slopes,
-                ),
-                Kind::Calibrated => {
-                    let term = |(value, error): (f64, f64)| {
-                        let bounded = value.clamp(-MAX_LOG_DEVIATION, MAX_LOG_DEVIATION);
-                        let score = (error * error + 1e-6).sqrt() * (-bounded).exp();
-                        [score + bounded, if bounded == value { 1.0 - score } else { 0.0 }]
-                    };
-                    total(SIDE_WEIGHT / columns as f64, own.zip(errors(1)).map(term), slopes)
-                }
             };
         }
     }
@@ -161,14 +125,10 @@ fn total<T: Real>(weight: f64, terms: impl Iterator<Item = [f64; 2]>, slopes: &m
 
 #[cfg(test)]
 mod tests {
-    use burn::tensor::DType;
     use burn::tensor::activation::log_sigmoid;
 
     use super::*;
-    use crate::ops::check::evaluate;
-    use crate::ops::testing::{
-        assert_close, assert_op_is_right, assert_translates, constant, devices, random,
-    };
+    use crate::ops::testing::{assert_op_is_right, assert_translates, constant, random};
 
     fn table(like: &Matrix, rows: &[usize], columns: usize) -> Matrix {
         constant(like, [rows.len(), columns], |row, column| {
@@ -197,33 +157,8 @@ mod tests {
                 -Matrix::cat(vec![log_sigmoid(real) / 2.0, log_sigmoid(-fake) / 3.0], 0)
             },
         );
-        for kind in [Kind::SquaredError, Kind::Magnitude, Kind::CrossEntropy(3), Kind::Calibrated] {
+        for kind in [Kind::SquaredError, Kind::Magnitude, Kind::CrossEntropy(3)] {
             assert_translates(&Loss { kind, shape: [3, 100], targets: 100, picks: &picks });
-        }
-    }
-
-    /// Finite differences do not apply, since the error bars' term is cut off from the estimate.
-    #[test]
-    fn the_twin_loss_is_its_formula() {
-        let (inputs, picks) = ([random([3, 3 * 37], 7.0, 4)], [2, 0, 2]);
-        let composed = |[outputs]: [Matrix; 1]| {
-            let misses = table(&outputs, &picks, 74).reshape([3 * 37, 2]).transpose();
-            let squares = (outputs.clone().narrow(0, 0, 2) - misses).square();
-            let [waves, field] = [0, 1].map(|part| squares.clone().narrow(0, part, 1));
-            let log = outputs.narrow(0, 2, 1).clamp(-6.0, 6.0);
-            let bars = (field.clone().inner() + 1e-6).sqrt() * (-log.clone()).exp() + log;
-            Matrix::cat(vec![waves * 0.1, field, bars * 0.1], 0).mean_dim(1)
-        };
-        let fused = |[outputs]: [Matrix; 1]| {
-            calibrated_error(outputs.clone(), &table(&outputs, &[0, 1, 2], 74), &picks)
-        };
-        let expected = evaluate(&composed, &inputs, &devices()[0], DType::F64);
-        for device in devices() {
-            for (found, expected) in
-                evaluate(&fused, &inputs, &device, DType::F32).iter().zip(&expected)
-            {
-                assert_close(found, expected, crate::ops::TOLERANCE, "the twin loss");
-            }
         }
     }
 }

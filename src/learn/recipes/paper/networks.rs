@@ -146,7 +146,8 @@ impl HfNetwork {
         let latents =
             ops::attend(self.scores(embedded, dropout), self.all_lags.forward(embedded, None));
         let base = self.decoder.forward(latents.clone(), Relu, Linear);
-        let warped = ops::warp(base, self.shift.forward(latents.clone(), Relu, Tanh), MAX_SHIFT);
+        let warped =
+            ops::warp(base, self.shift.forward(latents.clone(), Relu, Tanh), MAX_SHIFT, MAX_SHIFT);
         ops::modulate(warped, self.amplitude.forward(latents, Relu, Softplus), self.gamma.val())
     }
 }

@@ -13,10 +13,7 @@ use crate::device::Workload;
 use crate::error::{Error, Result};
 use crate::learn::layers::Builder;
 use crate::learn::optimiser::Optimiser;
-use crate::ops::{
-    Activation, AdamStep, Matrix, Movement, TAPS, calibrated_error, correct, dense, pick_rows,
-    ring_conv, upload,
-};
+use crate::ops::{Activation, AdamStep, Matrix, TAPS, dense, pick_rows, ring_conv, upload, warp};
 
 const WIDTH: usize = 32;
 /// On a ring of 100 cells. Finer rings space their taps further.
@@ -39,7 +36,7 @@ pub(super) const ROUNDS: f64 = 100.0;
 
 pub(super) fn workload(cells: usize, effort: f64) -> Workload {
     const CORE_SECONDS_PER_CELL: f64 = 7e-7;
-    const DISPATCHES_PER_STEP: f64 = 20.0;
+    const DISPATCHES_PER_STEP: f64 = 85.0;
     let steps = effort * ROUNDS * (ROUND * MEMBERS) as f64;
     Workload {
         core_seconds: steps * BATCH_CELLS.max(4 * cells) as f64 * CORE_SECONDS_PER_CELL,
@@ -74,14 +71,22 @@ impl Corrector {
 
     /// Maps `[row · cell, CHANNELS]` to `[OUTPUTS, row · cell]`, with corrections in `unit`s.
     pub(super) fn forward(&self, features: Matrix, cells: usize, unit: f64) -> Matrix {
+        let items = features.dims()[0];
+        let waves = features.clone().narrow(1, KRIGED_WAVES, 1).reshape([items / cells, cells]);
         let spacing =
             |dilation: usize| if dilation == 1 { 1 } else { (dilation * cells + 50) / 100 }.max(1);
         let layers = self.layers.iter().zip(DILATIONS);
-        let hidden = layers.fold(features.clone(), |values, (weights, dilation)| {
+        let hidden = layers.fold(features, |values, (weights, dilation)| {
             ring_conv(values, weights.val(), cells, spacing(dilation), Activation::Relu)
         });
-        let movement = Movement { cells, channel: KRIGED_WAVES, reach: REACH, gain: unit.recip() };
-        correct(dense(hidden, self.head.val(), Activation::Linear), features, movement)
+        let heads = dense(hidden, self.head.val(), Activation::Linear).transpose();
+        // A softsign: as bounded as tanh, and far cheaper.
+        let shift = heads.clone().narrow(0, OUTPUTS, 1).reshape([items / cells, cells]);
+        let moved =
+            warp(waves.clone(), shift.clone() * REACH as f64 / (shift.abs() + 1.0), 1, REACH)
+                - waves;
+        let corrections = heads.clone().narrow(0, 0, 2) + moved.reshape([1, items]) / unit;
+        Matrix::cat(vec![corrections, heads.narrow(0, 2, 1)], 0)
     }
 }
 
@@ -128,7 +133,7 @@ impl Committee {
 /// Examples on a device.
 pub(super) struct Dataset {
     features: Matrix,
-    /// `[example, cell · 2]`: what kriging misses of the waves, and of the whole field, in units.
+    /// `[example, cell · 2]`: what kriging misses of the waves, and of the whole field.
     misses: Matrix,
     /// The mean square of what kriging misses, which the losses are measured against.
     baseline: f64,
@@ -151,7 +156,6 @@ impl Dataset {
             squares += f64::from(truth[[0, 1]]).powi(2);
         }
         let baseline = (2.0 * squares / truths.len() as f64).max(1e-8);
-        truths /= baseline.sqrt() as f32;
         Self {
             features: upload(features.view(), device),
             misses: upload(truths.view(), device),
@@ -194,13 +198,26 @@ impl MemberTrainer {
                 (0..batch).map(|_| self.rng.random_range(0..examples) as usize).collect();
             let features =
                 pick_rows(&dataset.features, &picks).reshape([batch * dataset.cells, CHANNELS]);
+            let misses = pick_rows(&dataset.misses, &picks).reshape([batch * dataset.cells, 2])
+                / dataset.unit();
+
             let outputs = self.optimiser.module().forward(features, dataset.cells, dataset.unit());
-            let loss = calibrated_error(outputs, &dataset.misses, &picks);
-            let of_field = loss.clone().inner().narrow(0, 1, 1);
+            let squares = (outputs.clone().narrow(0, 0, 2) - misses.transpose()).square();
+            let [of_waves, of_field] = [0, 1].map(|part| squares.clone().narrow(0, part, 1));
+            // The error bars learn from the errors, and do not bend the estimate in return.
+            let log_deviation = outputs.narrow(0, 2, 1).clamp(-6.0, 6.0);
+            let innovation = (of_field.clone().inner() + 1e-6).sqrt()
+                * (-log_deviation.clone()).exp()
+                + log_deviation;
+            let loss = (of_field.clone() + of_waves * 0.1 + innovation * 0.1).mean();
 
             let progress = self.step as f64 / self.steps as f64;
             let rate = PEAK_RATE * (progress * 30.0 + 0.05).min(0.5 + 0.5 * (PI * progress).cos());
-            self.optimiser.descend(&loss, &of_field, AdamStep { rate, max_norm: Some(1.0) });
+            self.optimiser.descend(
+                &loss.unsqueeze(),
+                &of_field.inner().mean().unsqueeze(),
+                AdamStep { rate, max_norm: Some(1.0) },
+            );
             self.step += 1;
         }
         let error = Some(self.optimiser.end_round()?).filter(|error| error.is_finite());
