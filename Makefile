@@ -26,7 +26,7 @@ test:
 # Chromium's software Vulkan driver shares no code with lavapipe.
 swiftshader:
 	@sh scripts/setup.sh swiftshader
-	VK_ICD_FILENAMES=$(SWIFTSHADER) cargo test --release --locked --lib --test it -- $(GPU_TESTS)
+	VK_ICD_FILENAMES=$(SWIFTSHADER) cargo test --release --locked --lib --test it -- ops:: devices:: solver:: ensemble::
 
 lint: $(VENV)/linters
 	@sh scripts/setup.sh
