@@ -51,7 +51,10 @@ impl Claim {
                     held.push(folder.clone());
                     return Ok(Self { folder, lock });
                 }
-                Err(cause) => return Err((fs::remove_dir(&folder), cause).1),
+                Err(cause) => {
+                    let _ = fs::remove_dir(&folder);
+                    return Err(cause);
+                }
             }
         }
         Err(BUSY.into())

@@ -62,6 +62,10 @@ enum Found {
 }
 
 impl Kind {
+    pub(super) fn of_json(json: &serde_json::Value) -> Self {
+        if json.get("cheap2rich_format").is_some() { Self::Equations } else { Self::Json }
+    }
+
     pub(super) fn name(self) -> &'static str {
         self.names().1
     }
@@ -139,8 +143,7 @@ fn look_at(path: &Path) -> Fallible<Found> {
         _ if text.starts_with(b"{") => match serde_json::from_reader::<_, serde_json::Value>(
             std::io::BufReader::new(std::fs::File::open(path)?),
         ) {
-            Ok(json) if json.get("cheap2rich_format").is_some() => Found::Known(Kind::Equations),
-            Ok(_) => Found::Known(Kind::Json),
+            Ok(json) => Found::Known(Kind::of_json(&json)),
             Err(_) => OTHER,
         },
         _ => {

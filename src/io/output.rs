@@ -144,9 +144,9 @@ impl Output {
 
     /// Writes JSON.
     pub fn write_json(&self, json: &serde_json::Value) -> Result<()> {
-        let kind =
-            if json.get("cheap2rich_format").is_some() { Kind::Equations } else { Kind::Json };
-        self.write_with(kind, |path| Ok(std::fs::write(path, format!("{json:#}\n"))?))
+        self.write_with(Kind::of_json(json), |path| {
+            Ok(std::fs::write(path, format!("{json:#}\n"))?)
+        })
     }
 
     /// Writes a whole file through `write`, which is given a path to write it at.

@@ -3,7 +3,7 @@
 use fearless_simd::dispatch;
 
 use super::gradient::with_gradient;
-use super::kernel::{Dispatch, Kernel, SUMMING_LANES, optional, share_sums};
+use super::kernel::{Dispatch, Kernel, optional};
 use super::toom_cook::{FILTER, INPUTS, OUTPUTS, POINTS, SPAN, TAPS, from_points, to_points};
 use super::{Activation, Matrix};
 use crate::device::simd_level;
@@ -56,13 +56,7 @@ impl Conv {
         TAPS * self.inputs + 1
     }
 
-    /// The first `value_groups` workgroups of a backward pass make the values' gradient.
-    fn entry(
-        self,
-        entry: &'static str,
-        [value_groups, parts]: [usize; 2],
-        groups: usize,
-    ) -> Dispatch {
+    fn entry(self, entry: &'static str, items: usize, sums: [usize; 2]) -> Dispatch {
         let sizes = [
             ("RINGS", self.rings),
             ("CELLS", self.cells),
@@ -71,16 +65,8 @@ impl Conv {
             ("TAPS", TAPS),
             ("DILATION", self.dilation),
             ("ACTIVATION", self.activation as usize),
-            ("VALUE_GROUPS", value_groups),
-            ("PARTS", parts),
         ];
-        Dispatch::per_group(
-            include_str!("../../shaders/ops/conv.wgsl"),
-            entry,
-            &sizes,
-            SUMMING_LANES,
-            groups,
-        )
+        Dispatch::layer(include_str!("../../shaders/ops/conv.wgsl"), entry, &sizes, items, sums)
     }
 
     /// Every ring's tiles, which between them have each of its cells once.
@@ -147,11 +133,7 @@ impl Kernel<2, 1> for Conv {
     }
 
     fn dispatch(&self) -> Dispatch {
-        self.entry(
-            "convolve",
-            [0, 1],
-            (self.rings * self.cells * self.outputs).div_ceil(SUMMING_LANES),
-        )
+        self.entry("convolve", self.rings * self.cells * self.outputs, [0, 0])
     }
 
     fn cpu<T: Real>(&self, [values, weights]: [&[T]; 2], [results]: [&mut [T]; 1]) {
@@ -227,10 +209,12 @@ impl Kernel<4, 2> for ConvBackward {
 
     fn dispatch(&self) -> Dispatch {
         let Conv { rings, cells, inputs, outputs, .. } = self.conv;
-        let values =
-            (rings * cells * inputs * usize::from(self.wants_values)).div_ceil(SUMMING_LANES);
-        let [parts, weights] = share_sums(self.conv.weight_rows() * outputs, rings * cells);
-        self.conv.entry("convolve_backward", [values, parts], values + weights)
+        let values = rings * cells * inputs * usize::from(self.wants_values);
+        self.conv.entry(
+            "convolve_backward",
+            values,
+            [self.conv.weight_rows() * outputs, rings * cells],
+        )
     }
 
     fn cpu<T: Real>(

@@ -6,7 +6,7 @@ use faer::{Accum, MatMut, MatRef, Par};
 use fearless_simd::dispatch;
 
 use super::gradient::with_gradient;
-use super::kernel::{Dispatch, Kernel, SUMMING_LANES, is_on_cpu, optional, share_sums};
+use super::kernel::{Dispatch, Kernel, is_on_cpu, optional};
 use super::{Activation, Matrix, cores};
 use crate::device::simd_level;
 use crate::simd::{Lanes, MAX_LANES, Native, Real};
@@ -58,29 +58,14 @@ impl Dense {
         self.rows * self.inputs * self.outputs
     }
 
-    /// The first `value_groups` workgroups of a backward pass make the values' gradient.
-    fn entry(
-        self,
-        entry: &'static str,
-        [value_groups, parts]: [usize; 2],
-        groups: usize,
-    ) -> Dispatch {
+    fn entry(self, entry: &'static str, items: usize, sums: [usize; 2]) -> Dispatch {
         let sizes = [
             ("ROWS", self.rows),
             ("INPUTS", self.inputs),
             ("OUTPUTS", self.outputs),
             ("ACTIVATION", self.activation as usize),
-            ("VALUE_GROUPS", value_groups),
-            ("PARTS", parts),
-            ("GROUPS", groups),
         ];
-        Dispatch::per_group(
-            include_str!("../../shaders/ops/dense.wgsl"),
-            entry,
-            &sizes,
-            SUMMING_LANES,
-            groups,
-        )
+        Dispatch::layer(include_str!("../../shaders/ops/dense.wgsl"), entry, &sizes, items, sums)
     }
 }
 
@@ -100,7 +85,7 @@ impl Kernel<2, 1> for Dense {
     }
 
     fn dispatch(&self) -> Dispatch {
-        self.entry("dense", [0, 1], (self.rows * self.outputs).div_ceil(SUMMING_LANES))
+        self.entry("dense", self.rows * self.outputs, [0, 0])
     }
 
     fn cpu<T: Real>(&self, [values, weights]: [&[T]; 2], [results]: [&mut [T]; 1]) {
@@ -144,10 +129,9 @@ impl Kernel<4, 2> for DenseBackward {
 
     fn dispatch(&self) -> Dispatch {
         let Dense { rows, inputs, outputs, .. } = self.layer;
-        let values = (rows * inputs * usize::from(self.wants_values)).div_ceil(SUMMING_LANES);
-        let [parts, weights] =
-            share_sums((inputs + 1) * outputs * usize::from(self.wants_weights), rows);
-        self.layer.entry("dense_backward", [values, parts], values + weights)
+        let values = rows * inputs * usize::from(self.wants_values);
+        let weights = (inputs + 1) * outputs * usize::from(self.wants_weights);
+        self.layer.entry("dense_backward", values, [weights, rows])
     }
 
     fn cpu<T: Real>(

@@ -65,6 +65,22 @@ impl Dispatch {
         }
     }
 
+    /// For a layer: the first VALUE_GROUPS of its GROUPS workgroups take one of `items` to a lane, and
+    /// the rest make `sums` of `terms`, each in PARTS lanes.
+    pub(super) fn layer(
+        file: &'static str,
+        entry: &'static str,
+        sizes: &[(&'static str, usize)],
+        items: usize,
+        [sums, terms]: [usize; 2],
+    ) -> Self {
+        let value_groups = items.div_ceil(SUMMING_LANES);
+        let [parts, sum_groups] = share_sums(sums, terms);
+        let groups = value_groups + sum_groups;
+        let split = [("VALUE_GROUPS", value_groups), ("PARTS", parts), ("GROUPS", groups)];
+        Self::per_group(file, entry, &[sizes, &split].concat(), SUMMING_LANES, groups)
+    }
+
     /// Adds a little data from the host, which the shader binds last. Uploading it as a tensor would
     /// submit all the work that is queued.
     pub(super) fn with_words(self, words: impl IntoIterator<Item = u32>) -> Self {

@@ -133,7 +133,8 @@ fn unpack(dataset: &Dataset, values: &mut [f64]) -> Fallible {
     // netCDF leaves a mark of its own wherever nothing was written, except in bytes.
     let has_usual_fill = !names.iter().any(|name| name == "_FillValue")
         && dataset.file()?.attr("_NCProperties").is_ok();
-    missing.extend(match dataset.dtype()?.to_descriptor() {
+    let stored = dataset.dtype()?.to_descriptor();
+    missing.extend(match stored {
         Ok(TypeDescriptor::Integer(size)) if has_usual_fill && size as usize > 1 => {
             Some(1.0 - 0.5 * 256f64.powi(size as i32))
         }
@@ -144,7 +145,7 @@ fn unpack(dataset: &Dataset, values: &mut [f64]) -> Fallible {
         _ => None,
     });
     let mut wrap = 0.0;
-    match dataset.dtype()?.to_descriptor() {
+    match stored {
         Ok(TypeDescriptor::Integer(size))
             if text(dataset, "_Unsigned").is_some_and(|flag| flag.eq_ignore_ascii_case("true")) =>
         {

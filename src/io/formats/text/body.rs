@@ -3,7 +3,7 @@
 use super::decimal;
 use super::head::Head;
 use super::lines::{Line, OVERLOAD, count_numbers, filled_width, is_comment, is_word, number};
-use crate::io::clock::{Meaning, Role};
+use crate::io::clock::Role;
 use crate::io::units::is_among;
 use crate::memory;
 
@@ -76,16 +76,14 @@ pub(super) struct Rules<'a> {
 
 impl<'a> Rules<'a> {
     pub(super) fn new(head: &'a Head, is_log: bool) -> Self {
-        let is_clock = head
-            .columns
-            .iter()
-            .map(|column| Meaning::of(&column.name, &column.units).role == Role::Time);
+        let is_clock =
+            Vec::from_iter(head.columns.iter().map(|column| column.meaning().role == Role::Time));
         let mut cells = head.body.iter().flat_map(|row| &row.cells);
         let has_decimal_commas = head.separator != b','
             && cells.any(|cell| {
                 cell.contains(',') && !may_group_thousands(cell) && number(cell).is_some()
             });
-        let is_clock = Vec::from_iter(is_clock);
+
         let has_times = head.body[0].cells.iter().zip(&head.columns).any(|(cell, column)| {
             column.meaning().may_be_time() && number(cell).is_some_and(f64::is_finite)
         });

@@ -15,7 +15,7 @@ use rayon::prelude::*;
 use self::body::{Body, Rules};
 use self::head::Head;
 use self::lines::{Block, Blocks};
-use crate::io::clock::{Meaning, words};
+use crate::io::clock::words;
 use crate::io::table::Table;
 use crate::io::units::{is_among, is_blank};
 use crate::io::{Fallible, MAX_VALUES};
@@ -133,8 +133,7 @@ fn finish(head: &Head, body: Body) -> Fallible<Table> {
         .zip(table.field.values.columns())
         .zip(body.words.into_iter().zip(body.gaps))
     {
-        let (is_empty, meaning) =
-            (values.iter().all(|value| value.is_nan()), Meaning::of(&column.name, &column.units));
+        let (is_empty, meaning) = (values.iter().all(|value| value.is_nan()), column.meaning());
         let is_for_remarks = words(&column.name)
             .iter()
             .any(|word| is_among(word, "comment comments note notes remark remarks"));

@@ -66,6 +66,10 @@ fn time_unit(row: &Row) -> Option<String> {
     }))
 }
 
+fn has_no_readings(table: &Table, column: usize) -> bool {
+    column >= table.columns.len() || table.values(column).iter().all(|value| value.is_nan())
+}
+
 /// Adds the columns' units, the time's unit, and the times that an interval or a rate gives.
 pub(super) fn apply(head: &Head, table: &mut Table) {
     let Head { preamble, names, .. } = head;
@@ -95,10 +99,7 @@ pub(super) fn apply(head: &Head, table: &mut Table) {
     }
     // Or among the names, over no column of readings.
     for (index, cell) in names.iter().flat_map(|&names| preamble[names].cells.iter().enumerate()) {
-        let is_empty = || {
-            index >= table.columns.len() || table.values(index).iter().all(|value| value.is_nan())
-        };
-        if cell.contains('=') && is_empty() {
+        if cell.contains('=') && has_no_readings(table, index) {
             settings.extend(Setting::parse(cell, names.map_or(0, |names| preamble[names].line)));
             table.columns.get_mut(index).into_iter().for_each(|column| column.is_label = true);
         }
@@ -106,9 +107,7 @@ pub(super) fn apply(head: &Head, table: &mut Table) {
     // Some oscilloscopes put settings beside the header, with each value below its name.
     if let Some([names, values, ..]) = names.map(|names| &preamble[names..]) {
         for (index, pair) in names.cells.iter().zip(&values.cells).enumerate() {
-            let is_empty = index >= table.columns.len()
-                || table.values(index).iter().all(|value| value.is_nan());
-            if count_numbers(std::slice::from_ref(pair.1)) == 1 && is_empty {
+            if count_numbers(std::slice::from_ref(pair.1)) == 1 && has_no_readings(table, index) {
                 settings.extend(Setting::parse(&format!("{} {}", pair.0, pair.1), values.line));
                 table.columns.get_mut(index).into_iter().for_each(|column| column.is_label = true);
             }
