@@ -39,7 +39,7 @@ lint: $(VENV)/linters
 	$(VENV)/bin/mypy --cache-dir $(CARGO_TARGET_DIR)/mypy
 
 bench: build $(VENV)/linters
-	cargo bench --locked --bench solver --bench inference --bench reconstruction --bench hot_fire --bench dispatches --bench radv
+	cargo bench --locked --bench solver --bench inference --bench reconstruction --bench hot_fire --bench analysis --bench dispatches --bench radv
 	$(VENV)/bin/python benches/jobs.py $(PROGRAM)
 	$(VENV)/bin/python benches/convergence.py $(PROGRAM)
 

@@ -48,3 +48,10 @@ pub(crate) fn worst_difference(found: &[f64], expected: &[f64]) -> f64 {
         .map(|(found, expected)| ((found - expected).abs() / scale).min(f64::INFINITY));
     gaps.fold(if found.len() == expected.len() { 0.0 } else { f64::INFINITY }, f64::max)
 }
+
+/// The mean of the finite values. NaN if there are none.
+pub(crate) fn mean(values: impl IntoIterator<Item = f64>) -> f64 {
+    let finite = values.into_iter().filter(|value| value.is_finite());
+    let (sum, count) = finite.fold((0.0, 0.0), |(sum, count), value| (sum + value, count + 1.0));
+    sum / count
+}

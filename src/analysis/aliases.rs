@@ -72,11 +72,6 @@ impl Alias {
             .collect()
     }
 
-    /// The same waves, were they to move this many wavelengths more between rows.
-    pub(super) fn skipping(self, wavelengths: f64) -> Self {
-        Self { frequency: self.frequency + wavelengths / self.count as f64, ..self }
-    }
-
     /// The options that would tell these waves from `others`.
     pub(crate) fn settled_by(self, others: &[Self]) -> Vec<&'static str> {
         let options = [

@@ -1,11 +1,10 @@
-//! `prepare`, `sample` and `analyze`.
+//! `prepare` and `sample`.
 
 use std::path::PathBuf;
 
 use cheap2rich::figure;
 use cheap2rich::io::{Kind, Layout};
 use cheap2rich::prelude::*;
-use cheap2rich::report::Page;
 use clap::Args;
 use serde_json::json;
 
@@ -108,37 +107,5 @@ impl Sample {
         let (rows, count) = log.readings().dim();
         let json = json!({ "rows": rows, "sensors": count, "angles": self.angles });
         Ok(Answer::wrote(format!("{rows} rows of {count} sensors; "), &output, json))
-    }
-}
-
-#[derive(Args)]
-pub struct Analyze {
-    /// A [time, sensor] log, or a [time, angle] field or video; FILE:NAME picks a variable
-    input: Source,
-    /// Degrees, one for each column, as 0,50,170 or uniform:N. Not needed for a field
-    #[arg(long, allow_hyphen_values = true)]
-    angles: Option<Angles>,
-    /// An .h5 file, which `report` draws
-    #[arg(long, value_name = "FILE")]
-    out: Option<PathBuf>,
-    #[command(flatten)]
-    settings: AnalyzeSettings,
-    #[command(flatten)]
-    layout: Layout,
-}
-
-impl Analyze {
-    pub fn run(self) -> Result<Answer> {
-        let output = self
-            .out
-            .map(|out| Output::new(out)?.apart_from([self.input.path()])?.reserve(Kind::Analysis))
-            .transpose()?;
-        let log = self.input.with_layout(self.layout).read_sensors(self.angles.as_ref())?;
-        let (found, mut page) = (analyze(&log, &self.settings)?, Page::default());
-        page.analysis(&found);
-        let Some(output) = output else {
-            return Ok(Answer { text: page.to_string(), json: json!(found) });
-        };
-        io::write_analysis(&output, &found).map(|()| Answer::wrote(page, &output, json!(found)))
     }
 }

@@ -1,5 +1,6 @@
 //! Arguments, progress and printing. Results go to standard output, and all else to standard error.
 
+mod analyze;
 mod data;
 #[cfg(feature = "learn")]
 mod demo;
@@ -52,8 +53,8 @@ enum Command {
     Plot(results::Plot),
     /// Make a field from CFD snapshots; crop, resample, turn or scale a field
     Prepare(Box<data::Prepare>),
-    /// Name the waves in a sensor log or a field, and follow them through a firing
-    Analyze(data::Analyze),
+    /// Name the waves in a sensor log, a field or video, through one firing or a campaign
+    Analyze(Box<analyze::Analyze>),
     /// Read a field as sensors at some angles would
     Sample(data::Sample),
     /// Train a model on a sensor log
@@ -98,7 +99,13 @@ pub fn main() -> ExitCode {
         #[cfg(feature = "learn")]
         Command::Reconstruct(command) => command.run(cli.device),
         Command::Evaluate(command) => command.run(),
-        Command::Analyze(command) => command.run(),
+        Command::Analyze(command) => match command.run() {
+            Ok((answer, false)) => {
+                let _ = answer.print(cli.json);
+                Err(cheap2rich::Error::Invalid("some logs could not be analysed".to_owned()))
+            }
+            result => result.map(|(answer, _)| answer),
+        },
         Command::Prepare(command) => command.run(),
         Command::Report(command) => command.run(),
         #[cfg(feature = "learn")]

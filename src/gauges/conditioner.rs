@@ -10,7 +10,7 @@ const DRIFT_WAVES: f64 = 4.0;
 /// A gauge's RMS is measured over this many waves.
 const RMS_WAVES: f64 = 1.0;
 /// Below this share of the strongest gauges' RMS, a gauge is dead.
-pub(super) const DEAD: f64 = 0.25;
+const DEAD: f64 = 0.25;
 
 /// A running mean that starts as a plain one.
 #[derive(Clone, Copy, Default)]

@@ -5,11 +5,10 @@ use std::ops::Range;
 
 use ndarray::{Array2, ArrayView1, ArrayView2, Axis, s};
 
-use super::conditioner::DEAD;
-use super::{Calibration, Conditioner, Conditioning, Corrected, Gauge, Trust};
+use super::{Calibration, Conditioner, Conditioning, Corrected, Gauge, MAX_DELAY, Trust};
 use crate::analysis::{Analysis, Phase};
 use crate::error::Result;
-use crate::number::{bounds, evenly, median, quantile};
+use crate::number::{bounds, evenly, mean, median, quantile};
 use crate::ring::{Glitches, Sensors, rails};
 
 /// Means and RMS values are measured in blocks of this many waves, of which at most this many are used.
@@ -75,7 +74,15 @@ impl Blocks {
                     .copied()
                     .filter(|value| !value.is_nan())
                     .collect();
-                if 2 * present.len() > rows.len() { measure(&present, has_nodes) } else { f64::NAN }
+                let silences = analysis.gauges.get(gauge).map_or(&[][..], |found| &found.silent);
+                let is_dead = silences
+                    .iter()
+                    .any(|silent| silent.start < rows.end && rows.start < silent.end);
+                if !is_dead && 2 * present.len() > rows.len() {
+                    measure(&present, has_nodes)
+                } else {
+                    f64::NAN
+                }
             })
         };
         let top = (0.99 - 2.0 * most_clipped).clamp(0.6, 0.97);
@@ -85,47 +92,14 @@ impl Blocks {
             // Drift may have carried this block further into the rail.
             if high < most { high - low } else { f64::NAN }
         };
-        let mut measured = Self {
+        Some(Self {
             means: table(&|values, _| values.iter().sum::<f64>() / values.len() as f64),
             amplitudes: table(&|values, _| ArrayView1::from(values).std(0.0)),
             spreads: table(&|values, has_nodes| if has_nodes { f64::NAN } else { spread(values) }),
             waves,
             period,
             strobing: strobed / waves,
-        };
-        measured.blank_the_dead(readings, &blocks);
-        Some(measured)
-    }
-
-    /// A gauge is dead where its RMS is far below its best, or below the others' while it reads only noise.
-    fn blank_the_dead(&mut self, readings: ArrayView2<f64>, blocks: &[(Range<usize>, bool)]) {
-        let usual = self
-            .amplitudes
-            .map_axis(Axis(1), |amplitudes| quantile(amplitudes.iter().copied(), 0.7))
-            .insert_axis(Axis(1));
-        let shares = &self.amplitudes / &usual;
-        let best = shares.map_axis(Axis(0), |shares| quantile(shares.iter().copied(), 0.95));
-        let is_noise = Array2::from_shape_fn(shares.dim(), |(block, gauge)| {
-            let (share, values) =
-                (shares[[block, gauge]], readings.slice(s![blocks[block].0.clone(), gauge]));
-            let steps = values.windows(2).into_iter().map(|pair| (pair[1] - pair[0]).abs());
-            share < 0.1 * DEAD
-                || (share < DEAD && median(steps) > 0.7 * self.amplitudes[[block, gauge]])
-        });
-        // Some blocks of noise pass for a signal by chance.
-        let is_mostly_noise = is_noise.map_axis(Axis(0), |blocks| {
-            2 * blocks.iter().filter(|&&is_noise| is_noise).count() > blocks.len()
-        });
-        for ((block, gauge), &share) in shares.indexed_iter() {
-            if share < DEAD * best[gauge]
-                || is_noise[[block, gauge]]
-                || (share < DEAD && is_mostly_noise[gauge])
-            {
-                for table in [&mut self.means, &mut self.amplitudes, &mut self.spreads] {
-                    table[[block, gauge]] = f64::NAN;
-                }
-            }
-        }
+        })
     }
 
     /// Each gauge's usual difference from the others in a table, such that they sum to 0, and what
@@ -173,11 +147,6 @@ fn strobing(period: f64, waves: f64) -> f64 {
     [1.0, 2.0, 3.0, 4.0].map(of_cycle).into_iter().fold(0.0, f64::max)
 }
 
-fn mean(values: impl Iterator<Item = f64> + Clone) -> f64 {
-    let finite = values.filter(|value| value.is_finite());
-    finite.clone().sum::<f64>() / finite.count() as f64
-}
-
 impl Conditioning {
     /// Works out what a log needs. Without passing waves in `analysis`, gauges cannot be compared.
     pub fn estimate(
@@ -205,13 +174,21 @@ impl Conditioning {
             };
             let clipped =
                 readings.column(sensor).iter().filter(|reading| rails.contains(reading)).count();
+            let found = analysis
+                .and_then(|analysis| analysis.gauges.get(sensor))
+                .filter(|_| known.trust != Trust::Trusted);
+            let sign = if found.is_some_and(|found| found.inverted) { -1.0 } else { 1.0 };
+            let delay =
+                found.and_then(|found| found.delay).filter(|delay| delay / interval <= MAX_DELAY);
             Gauge {
-                gain: known.gains.get(sensor).copied().unwrap_or(1.0),
+                gain: known.gains.get(sensor).copied().unwrap_or(sign),
                 offset: known.offsets.get(sensor).copied().unwrap_or(0.0),
                 // A delay of whole rows must not wait one more for its rounding.
                 delay: known
                     .delays
                     .get(sensor)
+                    .copied()
+                    .or(delay)
                     .map_or(0.0, |delay| (delay / interval * 1e6).round() / 1e6),
                 rails: rails.map(|rail| rail.is_finite().then_some(rail)),
                 clipped: clipped as f64 / readings.nrows() as f64,
@@ -251,7 +228,7 @@ impl Conditioning {
         };
         let (logs, _) = Blocks::differences(&blocks.spreads.mapv(f64::ln));
         if known.gains.is_empty() && needs(blocks.exceeds(logs.iter().copied(), GAIN_LEEWAY)) {
-            self.gauges.iter_mut().zip(logs).for_each(|(gauge, log)| gauge.gain = log.exp());
+            self.gauges.iter_mut().zip(logs).for_each(|(gauge, log)| gauge.gain *= log.exp());
         }
         let of = |part: fn(&Gauge) -> f64| ndarray::Array1::from_iter(self.gauges.iter().map(part));
         let gains = of(|gauge| gauge.gain);

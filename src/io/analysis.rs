@@ -5,8 +5,9 @@ use std::path::Path;
 use ndarray::Array2;
 
 use super::{Fallible, Format, Kind, Output, h5};
-use crate::analysis::{Analysis, Mode, Spectra};
+use crate::analysis::{Analysis, Lap, Mode, Spectra};
 use crate::error::{Error, Result};
+use crate::ring::Annulus;
 
 /// Saves an analysis.
 pub fn write_analysis(output: &Output, analysis: &Analysis) -> Result<()> {
@@ -41,6 +42,21 @@ pub fn write_analysis(output: &Output, analysis: &Analysis) -> Result<()> {
                 Array2::from_shape_fn((modes.len(), bins), |(mode, bin)| modes[mode].profile[bin]);
             file.variable::<f64>("profile", &["mode", "phase"])?.write(&profiles)?;
         }
+        let laps = |of: fn(&Lap) -> f64| Vec::from_iter(analysis.laps.iter().map(of));
+        if !analysis.laps.is_empty() {
+            file.dimension("lap", &Vec::from_iter(0..analysis.laps.len() as i64))?;
+            file.variable::<f64>("lap_time", &["lap"])?.write(&laps(|lap| lap.time))?;
+            file.variable::<f64>("lap_peak", &["lap"])?.write(&laps(|lap| lap.peak))?;
+            file.variable::<i64>("lap_mode", &["lap"])?.write(&laps(|lap| lap.mode as f64))?;
+            let speeds = file.variable::<f64>("lap_speed", &["lap"])?;
+            speeds.write(&laps(|lap| lap.speed))?;
+            h5::label(&speeds, "units", analysis.speed_unit())?;
+        }
+        if let Some(Annulus { activity, .. }) = &analysis.annulus {
+            file.dimension("y", &Vec::from_iter(0..activity.nrows() as i64))?;
+            file.dimension("x", &Vec::from_iter(0..activity.ncols() as i64))?;
+            file.variable::<f64>("activity", &["y", "x"])?.write(activity)?;
+        }
         file.close()
     })
 }
@@ -49,7 +65,7 @@ pub fn write_analysis(output: &Output, analysis: &Analysis) -> Result<()> {
 pub fn read_analysis(path: &Path) -> Result<Analysis> {
     let read = || -> Fallible<Analysis> {
         let file = h5::open(path)?;
-        let findings: Analysis =
+        let mut findings: Analysis =
             serde_json::from_str(&h5::text(&file, "analysis").ok_or("it is not from `analyze`")?)?;
         let spectra = Spectra {
             frequencies: file.dataset("frequency")?.read_raw()?,
@@ -57,10 +73,22 @@ pub fn read_analysis(path: &Path) -> Result<Analysis> {
             spectrogram: file.dataset("spectrogram")?.read_2d()?,
             wavenumber_frequency: file.dataset("wavenumber_frequency")?.read_2d()?,
         };
+        if file.link_exists("lap") {
+            let [times, speeds, peaks, modes] = ["lap_time", "lap_speed", "lap_peak", "lap_mode"]
+                .map(|name| file.dataset(name)?.read_raw::<f64>());
+            let laps = times?.into_iter().zip(speeds?).zip(peaks?).zip(modes?);
+            findings.laps = laps
+                .map(|(((time, speed), peak), mode)| Lap { time, speed, peak, mode: mode as usize })
+                .collect();
+        }
+        if let Some(annulus) = &mut findings.annulus {
+            annulus.activity = file.dataset("activity")?.read_2d()?;
+        }
         let is_whole = findings
             .timeline
             .iter()
             .flat_map(|stretch| &stretch.modes)
+            .chain(findings.laps.iter().map(|lap| &lap.mode))
             .all(|&mode| mode < findings.modes.len());
         if !is_whole || spectra.spectrogram.is_empty() || spectra.wavenumber_frequency.is_empty() {
             return Err("it is damaged".into());

@@ -22,6 +22,8 @@ pub enum Kind {
     Reconstruction,
     /// The waves in a log.
     Analysis,
+    /// The table of a campaign.
+    Campaign,
     /// CFD snapshots on a grid.
     Grid,
     /// A trained model.
@@ -37,13 +39,14 @@ pub enum Kind {
 }
 
 /// Each kind, its name in an HDF5 file, and in a message.
-const NAMES: [(Kind, &str, &str); 12] = [
+const NAMES: [(Kind, &str, &str); 13] = [
     (Kind::Run, "run", "a run"),
     (Kind::Sweep, "sweep", "a sweep"),
     (Kind::Field, "field", "a field"),
     (Kind::Sensors, "sensors", "a sensor log"),
     (Kind::Reconstruction, "reconstruction", "a reconstruction"),
     (Kind::Analysis, "analysis", "an analysis"),
+    (Kind::Campaign, "campaign", "a campaign's table"),
     (Kind::Grid, "grid", "a grid"),
     (Kind::Model, "model", "a model"),
     (Kind::Equations, "equations", "an equation"),
@@ -153,6 +156,11 @@ fn look_at(path: &Path) -> Fallible<Found> {
             let cells = Vec::from_iter(first.split(','));
             match () {
                 () if first.contains("status,regime,steps,wave_count") => Found::Known(Kind::Sweep),
+                () if cells[0] == "file"
+                    && (first.contains("regime,ambiguous,") || first.ends_with("regime,error")) =>
+                {
+                    Found::Known(Kind::Campaign)
+                }
                 // A long line's last cell may be cut off here.
                 () if cells.iter().take(FIELD_COLUMNS).all(|cell| cell.parse::<f64>().is_ok()) => {
                     Found::Array(cells.len())

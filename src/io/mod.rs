@@ -5,6 +5,7 @@
 //! as a warning.
 
 mod analysis;
+mod campaign;
 mod claim;
 mod clock;
 mod equations;
@@ -14,6 +15,7 @@ mod h5;
 mod inputs;
 mod integrity;
 mod kind;
+mod manifest;
 #[cfg(feature = "learn")]
 mod model;
 mod output;
@@ -27,25 +29,30 @@ mod sweep;
 mod table;
 mod units;
 mod variables;
+mod video;
 
 pub use analysis::{read_analysis, write_analysis};
+pub use campaign::write_campaign;
 pub use claim::abandon_outputs;
 pub use equations::{discoveries_as_json, read_discoveries, read_equations, write_discoveries};
 pub use grid::{write_field, write_run, write_sensors};
 pub use inputs::{read_cases, read_params, read_record, read_start, read_state, read_states};
 pub use kind::Kind;
+pub use manifest::{Firing, read_manifest};
 pub use output::{Format, Output};
 pub use record::RunRecord;
 pub use series::list_snapshots;
 pub use snapshots::{read_cloud, write_grids};
-pub use source::{Layout, Source};
+pub use source::{Layout, Recording, Source};
 pub use sweep::{Identity, Row, SweepFile, SweepWriter};
+pub use table::Channels;
 #[cfg(feature = "learn")]
 pub use {
     model::{read_model, write_model},
     reconstruction::{ReconstructionFile, write_reconstruction},
 };
 
+pub(crate) use manifest::is_named;
 pub(crate) use snapshots::read_snapshot;
 #[cfg(feature = "learn")]
 pub(crate) use {

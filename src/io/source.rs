@@ -6,10 +6,13 @@ use std::str::FromStr;
 
 use super::formats::Signature;
 use super::formats::text::Reading;
-use super::table::Table;
-use super::{Fallible, formats, h5, variables};
+use super::table::{Channels, Table};
+use super::{Fallible, formats, h5, variables, video};
 use crate::error::{Error, Result, invalid, require};
-use crate::ring::{Angles, FIELD_COLUMNS, Field, SOLVER_UNITS, Sensors};
+use crate::ring::{Angles, Annulus, FIELD_COLUMNS, Field, SOLVER_UNITS, Sensors};
+
+/// The most columns that are read beside the gauges.
+const MOST_CHANNELS: usize = 32;
 
 /// What a file may not say about its table. Our own HDF5 files need none of it.
 #[derive(Clone, Debug, Default, PartialEq, clap::Args, serde::Deserialize)]
@@ -37,6 +40,9 @@ pub struct Layout {
     /// Commas in a text table mark decimals, also in numbers such as 1,200.
     #[arg(long)]
     pub decimal_comma: bool,
+    /// For video, in pixels: the ring's centre, and its inner and outer radius. By default it is found.
+    #[arg(long, value_name = "X,Y,INNER,OUTER", value_delimiter = ',', allow_hyphen_values = true)]
+    pub annulus: Vec<f64>,
 }
 
 impl Layout {
@@ -71,6 +77,25 @@ impl FromStr for Source {
         let named = splits.find(|(path, _)| !Path::new(text).exists() && Path::new(path).is_file());
         Ok(named.map_or_else(|| Self::new(text), |(path, name)| Self::new(path).dataset(name)))
     }
+}
+
+impl std::fmt::Display for Source {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "{}", self.path.display())?;
+        self.name.iter().try_for_each(|name| write!(f, ":{name}"))
+    }
+}
+
+/// A log, and what else its file holds.
+#[derive(Clone, Debug)]
+pub struct Recording {
+    /// The gauges' readings.
+    pub log: Sensors,
+    /// Columns that [`Layout::columns`] left out, such as thrust, each with its name and a value for
+    /// each of the log's rows.
+    pub channels: Channels,
+    /// Where the ring lies, if the file is raw video.
+    pub annulus: Option<Annulus>,
 }
 
 impl Source {
@@ -131,7 +156,7 @@ impl Source {
 
     /// Reads a `[time, angle]` array.
     pub fn read_field(&self) -> Result<Field> {
-        let Table { mut field, angles, has_odd_grid, .. } = self.read(false)?;
+        let (Table { mut field, angles, has_odd_grid, .. }, _) = self.read(false, None, 0)?;
         if has_odd_grid {
             return Err(self.error("its x does not rise in even steps, as a field's must, or its angle ends where it starts; sort, cut or interpolate it first"));
         }
@@ -145,8 +170,18 @@ impl Source {
 
     /// Reads a `[time, sensor]` array. `angles` may be left out where the file records them, or has
     /// 32 columns or more, which then lie evenly around the ring.
+    /// Video gives a column for each angle.
     pub fn read_sensors(&self, angles: Option<&Angles>) -> Result<Sensors> {
-        let table = self.read(true)?;
+        Ok(self.read_log(angles, 0)?.log)
+    }
+
+    /// The same, with what else the file holds.
+    pub fn read_recording(&self, angles: Option<&Angles>) -> Result<Recording> {
+        self.read_log(angles, MOST_CHANNELS)
+    }
+
+    fn read_log(&self, angles: Option<&Angles>, spare: usize) -> Result<Recording> {
+        let (table, mut channels) = self.read(true, angles.map(Angles::count), spare)?;
         let names = table.column_names();
         let hint = match &names {
             _ if table.has_guessed_time => {
@@ -180,25 +215,44 @@ impl Source {
             && times.is_none()
         {
             sensors = sensors.slice_rows(1..sensors.rows());
+            channels.iter_mut().for_each(|(_, values)| drop(values.drain(..1)));
         }
         let sensors = Sensors { times, quantity, units, frame, names, ..sensors };
-        sensors.check_axes().map_err(|cause| self.error(cause)).map(|()| sensors)
+        sensors.check_axes().map_err(|cause| self.error(cause))?;
+        Ok(Recording { log: sensors, channels, annulus: table.annulus })
     }
 
     /// The table with all of its columns.
     pub(super) fn read_as_stored(&self) -> Result<Table> {
-        self.read_as(if self.layout.decimal_comma { Reading::DecimalCommas } else { Reading::Log })
+        self.read_as(self.reading())
+    }
+
+    fn reading(&self) -> Reading {
+        if self.layout.decimal_comma { Reading::DecimalCommas } else { Reading::Log }
     }
 
     /// The same, where any text is read in this way.
     pub(super) fn read_as(&self, reading: Reading) -> Result<Table> {
+        self.load(reading, None)
+    }
+
+    /// Video is read at `bins` angles, or else at as many as its pixels give.
+    fn load(&self, reading: Reading, bins: Option<usize>) -> Result<Table> {
         let read = || -> Fallible<Table> {
+            if Signature::of(&formats::first_bytes(&self.path)?) == Signature::Tiff {
+                return video::read_tiff(&self.path, &self.layout, bins);
+            }
             let wanted =
                 self.name.iter().chain(self.layout.time.iter().filter(|_| self.name.is_some()));
             let archive = formats::open(&self.path, &Vec::from_iter(wanted.map(String::as_str)))?;
             let table = match (archive, &self.name) {
                 (Some(mut archive), name) => {
-                    variables::read(&mut *archive, name.as_deref(), &self.layout)?
+                    match video::stack_in(&*archive, name.as_deref())
+                        .filter(|_| self.kind().is_none())
+                    {
+                        Some(stack) => video::read_stack(&mut *archive, stack, &self.layout, bins)?,
+                        None => variables::read(&mut *archive, name.as_deref(), &self.layout)?,
+                    }
                 }
                 (None, Some(name)) => {
                     return Err(format!("a text table has no arrays such as {name:?}; pick its columns with `columns`").into());
@@ -217,20 +271,21 @@ impl Source {
         read().map_err(|cause| self.error(cause))
     }
 
-    fn read(&self, is_log: bool) -> Result<Table> {
+    /// Also returns up to `spare` columns that were not picked. Video is read at `bins` angles.
+    fn read(&self, is_log: bool, bins: Option<usize>, spare: usize) -> Result<(Table, Channels)> {
         if self.kind().as_deref() == Some("grid") {
             return Err(self.error(
                 "it is a whole `grid` from `prepare`, and not the ring that was saved with it",
             ));
         }
-        let mut table = self.read_as_stored()?;
+        let mut table = self.load(self.reading(), bins)?;
         let mut layout = self.layout.clone();
         let names = table.column_names().unwrap_or_default();
         let is_there = |name: &String| names.iter().filter(|known| *known == name).count() == 1;
         if layout.columns.is_empty() && self.preferred.iter().all(is_there) {
             layout.columns = self.preferred.clone();
         }
-        table.arrange(&layout).map_err(|cause| self.error(cause))?;
+        let mut channels = table.arrange(&layout, spare).map_err(|cause| self.error(cause))?;
         if is_log {
             table.clip_over_range();
         }
@@ -245,9 +300,17 @@ impl Source {
             }
             None => Ok(table.field),
         };
-        table.field =
-            field.and_then(|field| layout.retime(field)).map_err(|cause| self.error(cause))?;
-        Ok(table)
+        let field = field.map_err(|cause| self.error(cause))?;
+        for (_, values) in channels.iter_mut().filter(|_| layout.resample) {
+            let column =
+                ndarray::Array1::from(std::mem::take(values)).insert_axis(ndarray::Axis(1));
+            *values = layout
+                .retime(field.with_values(column))
+                .map_or(Vec::new(), |even| even.values.into_iter().collect());
+        }
+        table.field = layout.retime(field).map_err(|cause| self.error(cause))?;
+        channels.retain(|(_, values)| values.len() == table.field.rows());
+        Ok((table, channels))
     }
 
     pub(super) fn error(&self, cause: impl std::fmt::Display) -> Error {

@@ -6,7 +6,7 @@ use super::clock::{Clock, Meaning, Role, always_rises, is_whole};
 use super::units::{Unit, is_blank, split_unit, without_brackets};
 use super::{Fallible, Layout};
 use crate::number::bounds;
-use crate::ring::{Field, even_step};
+use crate::ring::{Annulus, Field, even_step};
 
 /// A first column must rise evenly for this many rows to be taken for time without a name.
 const CLOCK_ROWS: usize = 8;
@@ -15,6 +15,9 @@ const MOST_NAMES: usize = 12;
 
 /// The names of a field's second axis.
 pub(super) const ACROSS: [&str; 5] = ["x", "angle", "theta", "phi", "azimuth"];
+
+/// Columns of readings, each with its name.
+pub type Channels = Vec<(String, Vec<f64>)>;
 
 /// What a file says about one column.
 #[derive(Clone, Debug, Default)]
@@ -70,6 +73,8 @@ pub(super) struct Table {
     pub has_odd_grid: bool,
     /// Whether its infinite values are an instrument's marks for readings out of range.
     pub has_over_range: bool,
+    /// Where the ring lies, if it was binned from video.
+    pub annulus: Option<Annulus>,
     /// What the user should know about how it was read.
     pub notes: Vec<String>,
 }
@@ -87,6 +92,7 @@ impl Table {
             has_guessed_time: false,
             has_odd_grid: false,
             has_over_range: false,
+            annulus: None,
             notes: Vec::new(),
         }
     }
@@ -169,7 +175,8 @@ impl Table {
     }
 
     /// Takes out the time, and keeps the columns of readings that `layout` asks for, or else all.
-    pub(super) fn arrange(&mut self, layout: &Layout) -> Fallible {
+    /// Returns up to `spare` of the other columns of readings, with their names.
+    pub(super) fn arrange(&mut self, layout: &Layout, spare: usize) -> Fallible<Channels> {
         let picked: Vec<_> =
             layout.columns.iter().map(|name| self.find(name)).collect::<Fallible<_>>()?;
         let chosen = layout.time.as_ref().filter(|_| !self.is_ours && !self.has_chosen_time);
@@ -221,10 +228,14 @@ impl Table {
         }
         let rest = (0..self.field.cells())
             .filter(|column| !is_no_reading(column) && !self.is_label(*column));
-        let kept = if picked.is_empty() { rest.collect() } else { picked };
+        let kept = if picked.is_empty() { rest.clone().collect() } else { picked };
+        let others =
+            rest.filter(|column| !layout.columns.is_empty() && !kept.contains(column)).take(spare);
+        let others =
+            others.map(|column| (self.title(column), self.values(column).to_vec())).collect();
         self.keep(&kept);
         self.unify_units();
-        Ok(())
+        Ok(others)
     }
 
     /// The columns whose names and values say that they are times, the likeliest first.

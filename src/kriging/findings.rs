@@ -2,12 +2,15 @@
 
 use std::f64::consts::TAU;
 
-use super::{Filter, GainCache, Mode, Motion, Process, Term, TrainingLog};
-use crate::analysis::{Alias, Hints};
+use super::{Filter, GainCache, Mode, Motion, Process, Start, Term, TrainingLog};
+use crate::analysis::Alias;
 use crate::ring::ReferenceFrame;
 
 /// A family's harmonics hold at least this share of the log's variance, and this share of its term's.
 const LEAST_SHARE: (f64, f64) = (0.08, 0.35);
+
+/// An alias with lower odds than this is not hedged against.
+const LEAST_ODDS: f64 = 0.05;
 
 /// A family of waves.
 #[derive(Clone, Debug, PartialEq, serde::Serialize, serde::Deserialize)]
@@ -23,6 +26,9 @@ pub struct Family {
     /// Its term in the process.
     #[serde(skip)]
     pub(crate) term: usize,
+    /// The odds of each alias against it, where an analysis has weighed them.
+    #[serde(skip)]
+    pub(crate) odds: Vec<f64>,
 }
 
 /// What a sensor log says about its engine.
@@ -75,8 +81,10 @@ pub(super) fn name_waves(
     process: &mut Process,
     rivals: &[Term],
     log: &TrainingLog,
-    hints: Hints,
+    start: &Start,
 ) -> Findings {
+    let (hints, known, is_open) =
+        (start.hints(), start.waves().len(), matches!(start, Start::Search(_)));
     let (angles, rows, top) = (log.live_angles(), log.stretches[0].nrows() as f64, process.top);
     let powers = estimated_powers(process, log);
     let describe = |(index, (term, powers)): (usize, (&Term, &Vec<f64>))| {
@@ -84,6 +92,7 @@ pub(super) fn name_waves(
         let peak = powers[1..].iter().copied().fold(0.0, f64::max);
         let leading = (1..=top).find(|&k| powers[k] >= 0.6 * peak).unwrap_or(1);
         let count = match hints.count {
+            _ if index < known => term.count,
             Some(count) if index == 0 => count,
             _ if term.count > 1 && term.between < 0.3 => (term.count..=top)
                 .step_by(term.count)
@@ -99,7 +108,9 @@ pub(super) fn name_waves(
             index,
             first_harmonic: Term { motion: Motion::Drifting, ..*term }.modes(index, top)[count],
             harmonics,
-            is_strong: is_strong || (index == 0 && hints.count.is_some()),
+            is_strong: index < known
+                || (is_open && is_strong)
+                || (index == 0 && hints.count.is_some()),
         }
     };
     let mut candidates: Vec<_> = process
@@ -110,10 +121,13 @@ pub(super) fn name_waves(
         .map(describe)
         .filter(|candidate| candidate.is_strong)
         .collect();
-    candidates.sort_by(|a, b| b.harmonics.total_cmp(&a.harmonics));
+    if is_open {
+        candidates.sort_by(|a, b| b.harmonics.total_cmp(&a.harmonics));
+    }
 
-    let passes =
-        |mode: &Mode| is_seen_passing(mode.turn, rows) && mode.turn.abs() > 2.0 * mode.decay;
+    let passes = |mode: &Mode| {
+        !is_open || (is_seen_passing(mode.turn, rows) && mode.turn.abs() > 2.0 * mode.decay)
+    };
     let stands = |mode: &Mode| {
         2 * mode.wavenumber < angles.len() && mode.decay * rows.min(log.segment_rows as f64) < 10.0
     };
@@ -138,6 +152,7 @@ pub(super) fn name_waves(
                 share: 0.0,
                 aliases: Vec::new(),
                 term: index,
+                odds: Vec::new(),
             };
             for term in process
                 .terms
@@ -151,7 +166,9 @@ pub(super) fn name_waves(
             families.push(Family { frequency: family.frequency / family.share, ..family });
         }
     }
-    if let Some(leading) = families.first_mut().filter(|_| frame == Some(ReferenceFrame::Wall)) {
+    if let Some(leading) =
+        families.first_mut().filter(|_| is_open && frame == Some(ReferenceFrame::Wall))
+    {
         leading.aliases = leading.waves().lookalikes(&angles, hints, top);
         for rival in rivals.iter().filter(|rival| {
             leading.term == 0
@@ -197,19 +214,17 @@ impl Family {
 
     /// The family and those of its aliases that an engine might well have, with their odds.
     pub(crate) fn possibilities(&self) -> Vec<(Alias, f64)> {
-        let found = self.waves();
-        let odds = |alias: &Alias| match alias.count {
-            _ if *alias == found => 1.0,
-            0..=4 => 1.0,
-            5 | 6 => 0.1,
-            _ => 0.0,
+        let by_count = |alias: &Alias| {
+            [1.0, 1.0, 1.0, 1.0, 1.0, 0.1, 0.1].get(alias.count).copied().unwrap_or(0.0)
         };
-        let all: Vec<_> = std::iter::once(found)
-            .chain(self.aliases.iter().copied())
-            .filter(|alias| odds(alias) > 0.0)
-            .collect();
-        let total: f64 = all.iter().map(odds).sum();
-        all.iter().map(|alias| (*alias, odds(alias) / total)).collect()
+        let weighed = |(index, alias): (usize, &Alias)| {
+            (*alias, self.odds.get(index).copied().unwrap_or_else(|| by_count(alias)))
+        };
+        let aliases =
+            self.aliases.iter().enumerate().map(weighed).filter(|(_, odds)| *odds >= LEAST_ODDS);
+        let all = Vec::from_iter(std::iter::once((self.waves(), 1.0)).chain(aliases));
+        let total: f64 = all.iter().map(|(_, odds)| odds).sum();
+        all.into_iter().map(|(alias, odds)| (alias, odds / total)).collect()
     }
 }
 

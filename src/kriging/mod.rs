@@ -1,7 +1,7 @@
 //! The best linear estimate of the ring from its sensors.
 //!
 //! The field is modelled as a sum of Gaussian [`Term`]s, each drifting at its own speed. [`fit`]
-//! finds them from the log alone, and names the waves among them. Each term is Markov in time, so a
+//! finds them from the log, starting from the waves that its analysis names. Each term is Markov in time, so a
 //! Kalman [`Filter`] gives the same estimate as kriging, a row at a time.
 //!
 //! Angles are in radians and times in rows. Readings have zero mean and unit variance.
@@ -16,6 +16,7 @@ mod minimise;
 mod placement;
 mod process;
 mod search;
+mod start;
 
 pub(crate) use filter::{Filter, GainCache};
 pub use findings::{Family, Findings};
@@ -23,3 +24,4 @@ pub(crate) use log::TrainingLog;
 pub(crate) use placement::place_sensors;
 pub(crate) use process::{Mode, Motion, Process, Term};
 pub(crate) use search::fit;
+pub(crate) use start::{KnownWaves, Start};

@@ -1,17 +1,12 @@
 //! The waves in a log, its timeline, and what was done to its gauges.
 
-use ndarray::Array2;
+use super::{Page, Table};
+use crate::analysis::{Alias, Analysis, Explanation, Gauge, Mode, Rival, Stretch};
+use crate::number::figure;
 
-use super::charts::{Chart, Style};
-use super::maps::Map;
-use super::{Figure, Page, Table};
-use crate::analysis::{Alias, Analysis, Mode, Stretch};
-use crate::number::{bounds, figure};
-
-/// A spectrum's colours span this many decibels.
-const DECIBELS: f64 = 60.0;
 const MAX_STRETCHES: usize = 100;
-const MAX_PROFILES: usize = 4;
+const MAX_GAUGES: usize = 16;
+const MAX_RIVALS: usize = 5;
 
 /// The sentence that names what sensors cannot tell from `waves`.
 pub(super) fn ambiguity(waves: Alias, aliases: &[Alias]) -> Option<String> {
@@ -38,73 +33,233 @@ pub(super) fn frame_rate_ambiguity(
     ))
 }
 
+fn percent(share: f64) -> String {
+    if share < 0.01 { "under 1%".to_owned() } else { format!("{:.0}%", (100.0 * share).min(99.0)) }
+}
+
+/// The sentence that sets a reading beside its rivals.
+fn doubt(reading: &str, probability: Option<f64>, rivals: &[Rival], per: &str) -> String {
+    let describe = |&Rival { kind, count, frequency, probability }: &Rival| {
+        let pace = format!("{} a {per}", figure(frequency.abs()));
+        let what = match kind {
+            Explanation::Waves => format!("{} at {pace}", Alias { count, frequency }),
+            Explanation::Opposed => format!("{count} each way at {pace}"),
+            Explanation::Pulsing => format!("pulsing at {pace}"),
+            Explanation::Modulation => "a modulation of the stronger waves".to_owned(),
+        };
+        format!("{what} ({})", percent(probability))
+    };
+    let own =
+        probability.map_or(String::new(), |probability| format!(" ({})", percent(probability)));
+    let mut others = Vec::from_iter(rivals.iter().take(MAX_RIVALS).map(describe));
+    others.extend(
+        (rivals.len() > MAX_RIVALS)
+            .then(|| format!("{} less likely readings", rivals.len() - MAX_RIVALS)),
+    );
+    format!("ambiguous: {reading}{own} may instead be {}", others.join(", or "))
+}
+
+/// A table without the columns that are blank throughout.
+fn filled(header: &[&str], rows: Vec<Vec<String>>) -> Table {
+    let kept = Vec::from_iter(
+        (0..header.len()).filter(|&column| rows.iter().any(|row| !row[column].is_empty())),
+    );
+    let names = Vec::from_iter(kept.iter().map(|&column| header[column]));
+    Table::new(
+        &names,
+        rows.iter().map(|row| kept.iter().map(|&column| row[column].clone()).collect()),
+    )
+}
+
+fn optional(value: Option<f64>) -> String {
+    value.map(figure).unwrap_or_default()
+}
+
 impl Page {
-    /// Adds an analysis: its families, its ambiguities, its timeline and its figures.
+    /// Adds an analysis: its families, its doubts, its gauges, its timeline and its figures.
     pub fn analysis(&mut self, analysis: &Analysis) {
         let (per, time) =
             if analysis.interval.is_some() { ("second", "time (s)") } else { ("row", "row") };
-        let optional = |value: Option<f64>| value.map(figure).unwrap_or_default();
+        self.modes(analysis, per);
+        self.doubts(analysis, per);
+        analysis.notes.iter().for_each(|note| self.text(note));
+        self.gauges(analysis, per);
+        self.timeline(analysis, time);
+        self.pictures(analysis, per, time);
+    }
+
+    fn modes(&mut self, analysis: &Analysis, per: &str) {
         let line = |mode: &Mode| {
             let way = ["standing", "toward larger angles", "toward smaller angles"]
                 [usize::from(mode.frequency != 0.0) + usize::from(mode.frequency < 0.0)];
-            let mut cells = vec![
-                mode.count.to_string(),
+            let scatter =
+                mode.laps.map(|laps| format!("{:.1}%", 100.0 * laps.speed_std / laps.speed));
+            let peak =
+                mode.laps.map(|laps| format!("{} ± {}", figure(laps.peak), figure(laps.peak_std)));
+            let count = format!("{}{}", mode.count, if mode.ambiguous { "?" } else { "" });
+            let share = format!("{:.0}%", 100.0 * mode.share);
+            vec![
+                count,
                 way.to_owned(),
                 figure(mode.frequency.abs()),
-                format!("{:.0}%", 100.0 * mode.share),
-            ];
-            cells.extend([mode.speed, mode.cj_share].map(optional));
-            cells
+                share,
+                optional(mode.speed),
+                optional(mode.cj_share),
+                scatter.unwrap_or_default(),
+                peak.unwrap_or_default(),
+            ]
         };
-        let named = |name, is_known: fn(&Mode) -> bool| {
-            if analysis.modes.iter().any(is_known) { name } else { "" }
-        };
-        let (speed, share) = (
-            named("m/s", |mode| mode.speed.is_some()),
-            named("of CJ", |mode| mode.cj_share.is_some()),
-        );
-        match analysis.modes.is_empty() {
-            true => self.text("No waves were found."),
-            false => self.table(Table::new(
-                &[
-                    "waves",
-                    "direction",
-                    &format!("revolutions a {per}"),
-                    "of the variance",
-                    speed,
-                    share,
-                ],
-                analysis.modes.iter().map(line),
+        let header = [
+            "waves",
+            "direction",
+            &format!("revolutions a {per}"),
+            "of the variance",
+            "m/s",
+            "of CJ",
+            "speed scatter",
+            "peak",
+        ];
+        let pulses = analysis.timeline.iter().find_map(|stretch| stretch.pulse_frequency);
+        match (analysis.modes.is_empty(), pulses) {
+            (true, Some(pulses)) => self.text(format!(
+                "No waves go round. The engine pulses {} times a {per}.",
+                figure(pulses)
             )),
+            (true, None) => self.text("No waves were found."),
+            (false, _) => self.table(filled(&header, analysis.modes.iter().map(line).collect())),
         }
-        for mode in &analysis.modes {
-            ambiguity(mode.waves(), &mode.aliases)
-                .into_iter()
-                .for_each(|sentence| self.text(sentence));
-            let speeds = if mode.cj_share.is_none() { "--diameter and --cj-speed" } else { "" };
-            frame_rate_ambiguity(mode.waves(), &mode.frame_rate_aliases, per, speeds)
-                .into_iter()
-                .for_each(|sentence| self.text(sentence));
+        for (mode, galloping) in
+            analysis.modes.iter().filter_map(|mode| Some((mode, mode.galloping?)))
+        {
+            self.text(format!(
+                "Galloping: the lap time of {} swings by ±{:.1}% every {:.1} laps.",
+                mode.waves(),
+                100.0 * galloping.modulation,
+                galloping.period
+            ));
         }
-        analysis.notes.iter().for_each(|note| self.text(note));
+        if let Some(share) =
+            analysis.unexplained.filter(|_| !analysis.modes.is_empty() || pulses.is_some())
+        {
+            self.text(format!("Nothing periodic explains {:.0}% of the variance.", 100.0 * share));
+        }
+    }
 
+    fn doubts(&mut self, analysis: &Analysis, per: &str) {
+        for mode in analysis.modes.iter().filter(|mode| mode.ambiguous) {
+            let has_speeds = if mode.cj_share.is_none() { "--diameter and --cj-speed" } else { "" };
+            if mode.rivals.is_empty() {
+                // A file of format 1 has only aliases.
+                let sentences = [
+                    ambiguity(mode.waves(), &mode.aliases),
+                    frame_rate_ambiguity(mode.waves(), &mode.frame_rate_aliases, per, has_speeds),
+                ];
+                sentences.into_iter().flatten().for_each(|sentence| self.text(sentence));
+                continue;
+            }
+            let others = Vec::from_iter(
+                mode.rivals
+                    .iter()
+                    .map(|rival| Alias { count: rival.count, frequency: rival.frequency }),
+            );
+            let higher_rate = if mode.frame_rate_aliases.is_empty() { "" } else { "a higher rate" };
+            let remedies = Vec::from_iter(
+                mode.waves()
+                    .settled_by(&others)
+                    .into_iter()
+                    .chain([has_speeds, higher_rate])
+                    .filter(|remedy| !remedy.is_empty()),
+            );
+            let advice = if remedies.is_empty() {
+                String::new()
+            } else {
+                format!("; these can settle it: {}", remedies.join(", "))
+            };
+            self.text(
+                doubt(&mode.waves().to_string(), mode.probability, &mode.rivals, per) + &advice,
+            );
+        }
+        if let Some(stretch) =
+            analysis.timeline.iter().find(|stretch| stretch.ambiguous && !stretch.rivals.is_empty())
+        {
+            self.text(doubt("the pulsing", None, &stretch.rivals, per));
+        }
+    }
+
+    fn gauges(&mut self, analysis: &Analysis, per: &str) {
+        let is_remarkable = |gauge: &Gauge| {
+            gauge.inverted
+                || gauge.resonance.is_some()
+                || gauge.delay.is_some_and(|delay| delay > 0.0)
+        };
+        let (scale, unit) =
+            if analysis.interval.is_some() { (1e6, "delay (µs)") } else { (1.0, "delay (rows)") };
+        let has_delays =
+            analysis.gauges.iter().any(|gauge| gauge.delay.is_some_and(|delay| delay > 0.0));
+        let line = |gauge: &Gauge| {
+            vec![
+                gauge.name.clone(),
+                if gauge.inverted { "inverted" } else { "" }.to_owned(),
+                optional(gauge.delay.filter(|_| has_delays).map(|delay| scale * delay)),
+                optional(gauge.resonance.map(|resonance| resonance.frequency)),
+                gauge
+                    .resonance
+                    .map_or(String::new(), |resonance| format!("{:.1}", resonance.quality)),
+            ]
+        };
+        if analysis.gauges.iter().any(is_remarkable) {
+            self.heading("Gauges");
+            let header = ["gauge", "sign", unit, &format!("rings at (cycles a {per})"), "Q"];
+            self.table(
+                filled(&header, analysis.gauges.iter().map(line).collect()).shortened(MAX_GAUGES),
+            );
+        }
+    }
+
+    fn timeline(&mut self, analysis: &Analysis, time: &str) {
         self.heading("Timeline");
+        let channels = std::collections::BTreeSet::from_iter(
+            analysis.timeline.iter().flat_map(|stretch| stretch.means.keys()),
+        );
         let line = |stretch: &Stretch| {
             let waves = |(&mode, &frequency): (&usize, &f64)| {
                 format!("{} at {}", analysis.modes[mode].waves(), figure(frequency.abs()))
             };
-            let waves = Vec::from_iter(stretch.modes.iter().zip(&stretch.frequencies).map(waves))
-                .join(", and ");
+            let mut parts =
+                Vec::from_iter(stretch.modes.iter().zip(&stretch.frequencies).map(waves));
+            parts.extend(
+                stretch.pulse_frequency.map(|frequency| format!("pulses at {}", figure(frequency))),
+            );
+            let ramp = stretch.ramp.map(|[from, to]| {
+                format!(
+                    ", {} from {} to {} {}",
+                    if to > from { "rising" } else { "falling" },
+                    figure(from),
+                    figure(to),
+                    analysis.speed_unit()
+                )
+            });
             let [from, to] =
                 [stretch.from, stretch.to].map(|time| precise(time, analysis.interval));
-            vec![from, to, stretch.phase.name().to_owned(), waves]
+            let means = channels.iter().map(|name| optional(stretch.means.get(*name).copied()));
+            [
+                from,
+                to,
+                stretch.phase.name().to_owned(),
+                parts.join(", and ") + &ramp.unwrap_or_default(),
+            ]
+            .into_iter()
+            .chain(means)
+            .collect()
         };
+        let from = format!("from {time}");
+        let header = Vec::from_iter(
+            [&from, "to", "phase", "waves"]
+                .into_iter()
+                .chain(channels.iter().map(|name| name.as_str())),
+        );
         self.table(
-            Table::new(
-                &[&format!("from {time}"), "to", "phase", "waves"],
-                analysis.timeline.iter().map(line),
-            )
-            .shortened(MAX_STRETCHES),
+            Table::new(&header, analysis.timeline.iter().map(line)).shortened(MAX_STRETCHES),
         );
         let events = analysis.events.iter().take(MAX_STRETCHES).map(|event| {
             format!(
@@ -116,79 +271,6 @@ impl Page {
         if !analysis.events.is_empty() {
             self.text(Vec::from_iter(events).join("; "));
         }
-        self.pictures(analysis, per, time);
-    }
-
-    fn pictures(&mut self, analysis: &Analysis, per: &str, time: &str) {
-        let spectra = &analysis.spectra;
-        let (Some(first), Some(last), [_, step, .., top]) =
-            (analysis.timeline.first(), analysis.timeline.last(), &spectra.frequencies[..])
-        else {
-            return;
-        };
-        let (frequencies, cycles) =
-            (-0.5 * step..top + 0.5 * step, format!("cycles a {per} at a sensor"));
-        let decibels = |power: Array2<f64>| {
-            let peak = bounds(power.iter().copied())[1];
-            power.mapv(|power| (10.0 * (power / peak).log10()).max(-DECIBELS))
-        };
-        let reach = 0.5 * spectra.wavenumber_frequency.ncols() as f64;
-        let times = if spectra.times.len() > 1 {
-            spectra.times[0]..spectra.times[spectra.times.len() - 1]
-        } else {
-            first.from..last.to
-        };
-        let maps = vec![
-            Map {
-                title: "Spectrogram".to_owned(),
-                names: [time.to_owned(), cycles.clone()],
-                spans: [times, frequencies.clone()],
-                values: decibels(spectra.spectrogram.t().to_owned()),
-            },
-            Map {
-                title: "Wavenumber and frequency".to_owned(),
-                names: ["wavenumber (positive toward larger angles)".to_owned(), cycles],
-                spans: [-reach..reach, frequencies],
-                values: decibels(spectra.wavenumber_frequency.clone()),
-            },
-        ];
-        self.figure("spectra", Figure::of_maps("power (dB)", maps, false), "Power over time, and over wavenumber. With few sensors each wave also shows at the wavenumbers that look like it.");
-
-        let mut timeline = Chart::new("Timeline", time, "waves, signed by direction").with(
-            "",
-            Style::Reference,
-            [(first.from, 0.0), (last.to, 0.0)],
-        );
-        let mut profiles =
-            Chart::new("Phase-averaged profile", "phase (cycles)", "reading less its mean");
-        for (index, mode) in analysis
-            .modes
-            .iter()
-            .enumerate()
-            .take(MAX_PROFILES)
-            .filter(|(_, mode)| !mode.profile.is_empty())
-        {
-            let count = (mode.count as f64).copysign(mode.frequency);
-            let own = analysis.timeline.iter().filter(|stretch| stretch.modes.contains(&index));
-            timeline = timeline.with(
-                "",
-                Style::Spans,
-                own.flat_map(|stretch| [(stretch.from, count), (stretch.to, count)]),
-            );
-            let phases = (0..).map(|bin| (f64::from(bin) + 0.5) / mode.profile.len() as f64);
-            profiles = profiles.with(
-                &mode.waves().to_string(),
-                Style::Line,
-                phases.zip(mode.profile.iter().copied()),
-            );
-        }
-        if analysis.modes.iter().any(|mode| !mode.profile.is_empty()) {
-            self.figure(
-                "waves",
-                Figure::of_charts(vec![timeline, profiles]),
-                "When each family runs, and one of its waves as it passes a sensor.",
-            );
-        }
     }
 
     /// Adds what is done to each gauge, if anything is.
@@ -199,7 +281,6 @@ impl Page {
         interval: Option<f64>,
     ) {
         use crate::gauges::Gauge;
-        const MOST_LINES: usize = 16;
         let is_mended = |gauge: &Gauge| {
             (gauge.gain, gauge.offset, gauge.delay, gauge.rails, gauge.died_at)
                 != (1.0, 0.0, 0.0, [None; 2], None)
@@ -233,7 +314,7 @@ impl Page {
             ];
             self.table(
                 Table::new(&header, conditioning.gauges.iter().enumerate().map(line))
-                    .shortened(MOST_LINES),
+                    .shortened(MAX_GAUGES),
             );
         }
         let glitches: usize = conditioning.gauges.iter().map(|gauge| gauge.glitches).sum();

@@ -11,6 +11,10 @@ pub(crate) enum Style {
     /// A black line, for what the others are compared with.
     Reference,
     Dots,
+    /// Large marks, of a shape and colour that no other series of them has.
+    Marks,
+    /// The outlines of the next series' marks.
+    Rings,
     /// A thick line between each two points.
     Spans,
     /// From 0, and centred on whole numbers.
@@ -30,6 +34,7 @@ pub(crate) struct Chart {
     title: String,
     names: [String; 2],
     is_logarithmic: bool,
+    has_legend_beside: bool,
     series: Vec<Series>,
 }
 
@@ -39,6 +44,7 @@ impl Chart {
             title: title.to_owned(),
             names: [across, up].map(str::to_owned),
             is_logarithmic: false,
+            has_legend_beside: false,
             series: Vec::new(),
         }
     }
@@ -46,6 +52,11 @@ impl Chart {
     /// Makes the upright axis logarithmic, for the series that are added after.
     pub(crate) fn logarithmic(self) -> Self {
         Self { is_logarithmic: true, ..self }
+    }
+
+    /// Gives the legend room beside the data, not above it.
+    pub(crate) fn with_legend_beside(self) -> Self {
+        Self { has_legend_beside: true, ..self }
     }
 
     /// Adds a series. One without a name stays out of the legend.
@@ -76,8 +87,14 @@ impl Chart {
         let mut up = padded(extent(corners().map(|point| point.1)));
         // The legend gets room of its own above the data.
         let named = self.series.iter().filter(|series| !series.name.is_empty()).count();
-        up.end += (up.end - up.start) * 0.1 * named as f64;
-        let spans = [extent(corners().map(|point| point.0)), up];
+        let mut across = extent(corners().map(|point| point.0));
+        if self.has_legend_beside {
+            across = padded(across);
+            across.end += 0.3 * (across.end - across.start);
+        } else {
+            up.end += (up.end - up.start) * 0.1 * named as f64;
+        }
+        let (spans, mut marks) = ([across, up], 0);
         let mut chart = axes(
             area,
             Some(&self.title),
@@ -90,10 +107,12 @@ impl Chart {
         for Series { name, style, points } in &self.series {
             let colour = match style {
                 Style::Reference => BLACK.to_rgba(),
+                Style::Rings => colours.peek().unwrap_or(&BLACK).to_rgba(),
                 Style::Band => colours.peek().unwrap_or(&BLACK).mix(0.2),
                 _ => colours.next().unwrap_or(BLACK).to_rgba(),
             };
-            let points = points.iter().copied();
+            let (points, outline) = (points.iter().copied(), mark(marks));
+            marks += usize::from(*style == Style::Marks);
             let drawn =
                 match style {
                     Style::Line | Style::Reference => {
@@ -106,6 +125,13 @@ impl Chart {
                     ),
                     Style::Dots => chart
                         .draw_series(points.map(|point| Circle::new(point, 3, colour.filled()))),
+                    Style::Marks => chart.draw_series(points.map(|point| {
+                        EmptyElement::at(point) + Polygon::new(outline.clone(), colour.filled())
+                    })),
+                    Style::Rings => chart.draw_series(points.map(|point| {
+                        EmptyElement::at(point)
+                            + PathElement::new(outline.clone(), colour.stroke_width(2))
+                    })),
                     Style::Bars => chart.draw_series(points.map(|(x, y)| {
                         Rectangle::new([(x - BAR, 0.0), (x + BAR, y)], colour.filled())
                     })),
@@ -114,16 +140,17 @@ impl Chart {
                     }
                 }?;
             if !name.is_empty() {
-                let [length, width] = match style {
-                    Style::Line | Style::Reference => [9, 1],
-                    Style::Dots => [3, 3],
-                    _ => [9, 5],
+                let bar = |length: i32, width: i32| {
+                    vec![(-length, -width), (length, -width), (length, width), (-length, width)]
+                };
+                let corners = match style {
+                    Style::Line | Style::Reference => bar(9, 1),
+                    Style::Dots => bar(3, 3),
+                    Style::Marks => outline,
+                    _ => bar(9, 5),
                 };
                 drawn.label(name).legend(move |(x, y)| {
-                    Rectangle::new(
-                        [(x + 9 - length, y - width), (x + 9 + length, y + width)],
-                        colour.filled(),
-                    )
+                    EmptyElement::at((x + 9, y)) + Polygon::new(corners.clone(), colour.filled())
                 });
             }
         }
@@ -138,4 +165,14 @@ impl Chart {
         }
         Ok(())
     }
+}
+
+/// The closed outline of a circle, a triangle, a square or a pentagon, in pixels.
+fn mark(index: usize) -> Vec<(i32, i32)> {
+    let (sides, radius) = [(24, 9.0), (3, 12.0), (4, 11.0), (5, 10.0)][index % 4];
+    let corner = |corner: i32| {
+        let (sin, cos) = (std::f64::consts::TAU * f64::from(corner) / f64::from(sides)).sin_cos();
+        ((radius * sin).round() as i32, (-radius * cos).round() as i32)
+    };
+    (0..=sides).map(corner).collect()
 }

@@ -17,6 +17,8 @@ enum Content {
     Maps(Maps),
     /// Two to a row.
     Charts(Vec<Chart>),
+    /// At the size of a page.
+    Chart(Chart),
     Regimes(Regimes),
 }
 
@@ -45,6 +47,10 @@ impl Figure {
         Self(Content::Charts(charts))
     }
 
+    pub(super) fn of_one_chart(chart: Chart) -> Self {
+        Self(Content::Chart(chart))
+    }
+
     /// Saves it in the format that the extension names.
     pub fn save(&self, output: &Output) -> Result<()> {
         match output.extension().as_str() {
@@ -71,6 +77,7 @@ impl Figure {
         match &self.0 {
             Content::Maps(maps) => maps.size(),
             Content::Charts(charts) => grid_size(charts.len()),
+            Content::Chart(_) => (900, 600),
             Content::Regimes(_) => (1240, 760),
         }
     }
@@ -95,6 +102,7 @@ impl Figure {
                     .zip(charts)
                     .try_for_each(|(area, chart)| chart.draw(area))?;
             }
+            Content::Chart(chart) => chart.draw(&canvas)?,
             Content::Regimes(regimes) => regimes.draw(&canvas)?,
         }
         Ok(canvas.present()?)

@@ -1,6 +1,7 @@
 //! Results for people: figures, tables, and the page that holds them.
 
 mod analysis;
+mod campaign;
 mod canvas;
 mod charts;
 mod figure;
@@ -12,6 +13,7 @@ mod regimes;
 pub mod tables;
 #[cfg(feature = "learn")]
 mod training;
+mod waves;
 
 pub use figure::Figure;
 pub use page::Page;

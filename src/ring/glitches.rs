@@ -41,15 +41,23 @@ pub(crate) struct Glitches {
 }
 
 impl Glitches {
-    fn of(readings: ArrayView1<f64>) -> Self {
+    /// What a reading must lie within, if the log can tell.
+    pub(crate) fn bounds_of(readings: ArrayView1<f64>) -> Option<[f64; 2]> {
         let mut present = Vec::from_iter(readings.iter().copied().filter(|value| !value.is_nan()));
-        let Some(last) = present.len().checked_sub(1) else { return Self::default() };
+        // A logger's mark for no value may repeat any number of times.
+        let extremes = crate::number::bounds(present.iter().copied());
+        present.retain(|value| !extremes.contains(value));
+        let last = present.len().checked_sub(1)?;
         // More than this at either end could be all the peaks of a brief firing.
         let left_out = (present.len() / 200).min(20).max(present.len() / 10_000);
         let [low, high] = [left_out, last - left_out]
             .map(|rank| *present.select_nth_unstable_by(rank, f64::total_cmp).1);
         let margin = REACH * (high - low);
-        let bounds = margin.is_normal().then_some([low - margin, high + margin]);
+        margin.is_normal().then_some([low - margin, high + margin])
+    }
+
+    fn of(readings: ArrayView1<f64>) -> Self {
+        let bounds = Self::bounds_of(readings);
         let mut screen = Screen::new(bounds);
         let is_glitch =
             |&row: &usize| screen.pass(readings[row]).is_nan() && !readings[row].is_nan();

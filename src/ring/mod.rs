@@ -1,5 +1,6 @@
 //! Data on a ring: whole fields, sensor logs, their waves, and scores.
 
+mod annulus;
 mod clipping;
 mod fft;
 mod field;
@@ -12,6 +13,7 @@ mod sensors;
 mod times;
 mod transform;
 
+pub use annulus::Annulus;
 pub(crate) use clipping::rails;
 pub(crate) use fft::RingFft;
 pub use field::{Field, ReferenceFrame, Rotation, SOLVER_UNITS};

@@ -4,7 +4,9 @@ use super::Length;
 use crate::analysis::{self, Analysis, Hints};
 use crate::error::Result;
 use crate::gauges::Calibration;
-use crate::ring::{Sensors, Window};
+use crate::io::{Recording, Source};
+use crate::number::mean;
+use crate::ring::{Angles, Sensors, Window};
 
 /// How to [`analyze`].
 #[derive(Clone, Debug, Default, clap::Args, serde::Deserialize)]
@@ -37,4 +39,23 @@ pub fn analyze(log: &Sensors, settings: &AnalyzeSettings) -> Result<Analysis> {
         true => analysis::analyze(&log, &options),
         false => analysis::analyze(&calibration.apply(log.into_owned())?, &options),
     }
+}
+
+/// The same for a file, which may be raw video. Columns that its layout leaves out, such as thrust,
+/// are averaged over each stretch.
+pub fn analyze_file(
+    source: &Source,
+    angles: Option<&Angles>,
+    settings: &AnalyzeSettings,
+) -> Result<Analysis> {
+    let Recording { log, channels, annulus } = source.read_recording(angles)?;
+    let mut found = Analysis { annulus, ..analyze(&log, settings)? };
+    let first = settings.window.select(log.times(), log.rows())?.start;
+    for stretch in &mut found.timeline {
+        let means = channels.iter().map(|(name, values)| {
+            (name.clone(), mean(values[first..][stretch.rows.clone()].iter().copied()))
+        });
+        stretch.means = means.filter(|(_, mean)| mean.is_finite()).collect();
+    }
+    Ok(found)
 }

@@ -15,6 +15,7 @@
 //! ```
 
 mod analyze;
+mod campaign;
 mod check;
 mod checkpoints;
 #[cfg(feature = "learn")]
@@ -36,7 +37,8 @@ mod sweep;
 #[cfg(feature = "learn")]
 mod train;
 
-pub use analyze::{AnalyzeSettings, analyze};
+pub use analyze::{AnalyzeSettings, analyze, analyze_file};
+pub use campaign::campaign;
 pub use check::{Check, check_device};
 pub use discover::{DiscoverSettings, discover};
 pub use evaluate::{EvaluateSettings, evaluate, sample};

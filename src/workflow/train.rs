@@ -1,7 +1,7 @@
 //! Training a model, in memory or with checkpoints that it resumes from.
 
 use super::checkpoints::Checkpoints;
-use crate::analysis::{Analysis, Hints};
+use crate::analysis::{self, Analysis, Hints};
 use crate::device::{Device, DeviceChoice};
 use crate::error::{Error, Result, require};
 use crate::gauges::Calibration;
@@ -78,7 +78,8 @@ crate::words::defaults!(TrainSettings);
 
 /// Trains a model on a log.
 pub fn train(log: &Sensors, settings: &TrainSettings, monitor: &mut dyn Monitor) -> Result<Model> {
-    let (log, method) = (settings.window.of(log)?, settings.method(monitor)?);
+    let log = settings.window.of(log)?;
+    let method = settings.method(&log, monitor)?;
     let device = settings.device.open_for(method.workload(&log), None, monitor)?;
     Model::train_watched(&log, &method, &device, monitor)
 }
@@ -91,7 +92,8 @@ pub fn train_to(
     output: &Output,
     monitor: &mut dyn Monitor,
 ) -> Result<Model> {
-    let (log, method) = (settings.window.of(log)?, settings.method(monitor)?);
+    let log = settings.window.of(log)?;
+    let method = settings.method(&log, monitor)?;
     let (checkpoints, job) =
         (Checkpoints::open(output, Kind::Model, settings.restart)?, checksum(&log, &method));
     let (kept, damaged) =
@@ -120,7 +122,7 @@ pub fn train_to(
 }
 
 impl TrainSettings {
-    fn method(&self, monitor: &mut dyn Monitor) -> Result<Method> {
+    fn method(&self, log: &Sensors, monitor: &mut dyn Monitor) -> Result<Method> {
         let Self { seed, hints, quantity, calibration, prior, analysis, effort, .. } = self.clone();
         let cells = self.cells.unwrap_or(twin::Options::default().cells);
         require(
@@ -162,8 +164,8 @@ impl TrainSettings {
             }
             Some(prior) => prior,
             None => {
-                let (quantity, waves) =
-                    (quantity.unwrap_or(Quantity::Temperature), hints.count.unwrap_or(PAPER_WAVES));
+                let quantity = quantity.unwrap_or(Quantity::Temperature);
+                let waves = hints.count.map_or_else(|| count_in(log, monitor), Ok)?;
                 koch_prior(&mut Solver::new(&Device::Cpu), quantity, waves, cells)?
             }
         };
@@ -172,6 +174,27 @@ impl TrainSettings {
         let batch = self.batch.unwrap_or(usual.batch);
         Ok(Method::Paper(paper::Options { seed, epochs, batch, ..usual }, Box::new(prior)))
     }
+}
+
+/// The waves that the paper recipe's prior should have: those that the log shows, or else the paper's.
+fn count_in(log: &Sensors, monitor: &mut dyn Monitor) -> Result<usize> {
+    let found = analysis::analyze(log, &Default::default())
+        .ok()
+        .and_then(|found| found.modes.into_iter().next());
+    let Some(mode) = found.filter(|mode| mode.frequency == 0.0 || !mode.ambiguous) else {
+        monitor.step(format!(
+            "the log does not show its count of waves, so the prior has {PAPER_WAVES}"
+        ))?;
+        return Ok(PAPER_WAVES);
+    };
+    if mode.frequency != 0.0 {
+        let note = format!(
+            "{} pass these sensors, and the paper recipe is for sensors that turn with the waves; the twin recipe is for these",
+            mode.waves()
+        );
+        monitor.tell(Event::Note(note))?;
+    }
+    Ok(mode.count)
 }
 
 /// Of all that decides the model but the device.

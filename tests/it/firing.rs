@@ -294,12 +294,12 @@ fn a_masks_dark_noise_is_left_out() {
 }
 
 #[test]
-fn more_waves_than_are_looked_for_are_offered() {
-    let notes = |count| {
+fn many_waves_are_counted_from_four_gauges() {
+    let found = |count| {
         let log = Sensors::new(sawtooth(&angles(), count, 333.3, 0), angles()).unwrap();
-        analysis::analyze(&log, &Default::default()).unwrap().notes.concat()
+        analysis::analyze(&log, &Default::default()).unwrap().modes[0].count
     };
-    assert!(notes(9.0).contains("give --waves 9") && notes(8.0).is_empty());
+    assert_eq!([8.0, 9.0].map(found), [8, 9]);
 }
 
 #[test]

@@ -2,6 +2,7 @@
 //! links all of burn.
 
 mod analysis;
+mod campaigns;
 #[cfg(feature = "learn")]
 mod cli;
 mod corrections;
@@ -25,6 +26,9 @@ mod prepare;
 mod released;
 mod scheme;
 mod solver;
+#[path = "../common/stand.rs"]
+mod stand;
+mod stands;
 mod support;
 mod sweeps;
 #[cfg(feature = "learn")]

@@ -9,6 +9,7 @@ mod signature;
 mod tdms;
 mod tecplot;
 pub(super) mod text;
+pub(super) mod tiff;
 pub(super) mod vtk;
 
 use std::path::Path;
@@ -73,6 +74,26 @@ impl Entry {
     }
 }
 
+/// Takes a frame's height and width, and its pixels row by row.
+pub(super) type OnFrame<'a> = &'a mut dyn FnMut([usize; 2], &[f64]) -> Fallible;
+
+/// The frames of an array that has to be loaded whole. MATLAB's users keep them as `[y, x, frame]`.
+fn loaded_frames(
+    archive: &mut (impl Archive + ?Sized),
+    index: usize,
+    is_matlab: bool,
+    visit: OnFrame,
+) -> Fallible {
+    let stack = ndarray::ArrayD::from_shape_vec(
+        archive.entries()[index].shape.clone(),
+        archive.read(index)?,
+    )?;
+    let mut frames = stack.axis_iter(ndarray::Axis(if is_matlab { 2 } else { 0 }));
+    frames.try_for_each(|frame| {
+        visit([frame.shape()[0], frame.shape()[1]], &Vec::from_iter(frame.iter().copied()))
+    })
+}
+
 pub(super) trait Archive {
     fn entries(&self) -> &[Entry];
 
@@ -106,6 +127,12 @@ pub(super) trait Archive {
         }
         let reversed = Vec::from_iter(shape.iter().rev().copied());
         Ok(ndarray::ArrayD::from_shape_vec(reversed, values)?.t().iter().copied().collect())
+    }
+
+    /// Hands over each frame of an entry that has three dimensions.
+    fn frames(&mut self, index: usize, visit: OnFrame) -> Fallible {
+        let is_matlab = self.entries()[index].is_column_major;
+        loaded_frames(self, index, is_matlab, visit)
     }
 
     /// Vectors of one length, as the columns of a table.
@@ -181,6 +208,7 @@ pub(super) fn open(path: &Path, wanted: &[&str]) -> Fallible<Option<Box<dyn Arch
         Signature::Tdms => Box::new(tdms::Tdms::open(path)?),
         Signature::Vtk => Box::new(vtk::Grid::open(path)?),
         Signature::Tecplot => Box::new(tecplot::Tecplot::open(path)?),
+        Signature::Tiff => return Err("it is a TIFF picture, which is read only as video".into()),
         Signature::Unread(what) => return Err(format!("it is {what}").into()),
         Signature::None => return Ok(None),
     }))

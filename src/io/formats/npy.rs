@@ -8,7 +8,7 @@ use npyz::{DType, Endianness, NpyHeader, NpyWriter, TypeChar, WriterBuilder};
 use zip::ZipArchive;
 
 use super::binary::{Element, Kind};
-use super::{Archive, Entry, real_parts};
+use super::{Archive, Entry, OnFrame, loaded_frames, real_parts};
 use crate::io::Fallible;
 
 /// NumPy itself refuses a header of more than 10,000 bytes.
@@ -92,20 +92,36 @@ impl Arrays {
         }
         Ok(Self { store: Store::Zip(zip), entries })
     }
-}
 
-impl Archive for Arrays {
-    fn entries(&self) -> &[Entry] {
-        &self.entries
-    }
-
-    fn load(&mut self, index: usize) -> Fallible<Vec<f64>> {
+    /// An array's header, and its values still to be read.
+    fn start(&mut self, index: usize) -> Fallible<(Head, Box<dyn Read + '_>)> {
         let name = &self.entries[index].name;
         let mut reader: Box<dyn Read> = match &mut self.store {
             Store::One(path) => Box::new(BufReader::new(File::open(path)?)),
             Store::Zip(zip) => Box::new(zip.by_name(&format!("{name}.npy"))?),
         };
-        let Head { entry, element, is_complex } = Head::read(name, &mut reader)?;
+        Ok((Head::read(name, &mut reader)?, reader))
+    }
+}
+
+impl Archive for Arrays {
+    fn frames(&mut self, index: usize, visit: OnFrame) -> Fallible {
+        if self.entries[index].is_column_major || self.start(index)?.0.is_complex {
+            return loaded_frames(self, index, false, visit);
+        }
+        let (Head { entry, element, .. }, mut reader) = self.start(index)?;
+        let (element, size) = (element?, [entry.shape[1], entry.shape[2]]);
+        (0..entry.shape[0]).try_for_each(|_| {
+            visit(size, &element.read(&mut reader, size[0].saturating_mul(size[1]))?)
+        })
+    }
+
+    fn entries(&self) -> &[Entry] {
+        &self.entries
+    }
+
+    fn load(&mut self, index: usize) -> Fallible<Vec<f64>> {
+        let (Head { entry, element, is_complex }, mut reader) = self.start(index)?;
         let parts = element?.read(&mut reader, entry.size() << u32::from(is_complex))?;
         // A zip file's checksum is tested at the member's end.
         std::io::copy(&mut reader.take(1), &mut std::io::sink())?;

@@ -36,6 +36,7 @@ pub(in crate::io) enum Signature {
     Tdms,
     Vtk,
     Tecplot,
+    Tiff,
     /// A format that is not read, and what to do about it.
     Unread(&'static str),
     /// Text, if it is anything.
@@ -64,6 +65,8 @@ impl Signature {
             Self::Zip
         } else if has(b"\0\x01IM", 124) || has(b"\x01\0MI", 124) {
             Self::Mat
+        } else if [b"II*\0", b"MM\0*", b"II+\0", b"MM\0+"].iter().any(|mark| has(*mark, 0)) {
+            Self::Tiff
         } else if has(b"TDSm", 0) {
             Self::Tdms
         } else if memchr::memmem::find(start, b"<VTKFile").is_some() {

@@ -51,14 +51,14 @@ convert!([f64; 2], [Option<f64>; 2], [usize; 4]);
 
 /// Declares stored structs, each with the one that it stands for. Fields after `;` are not stored.
 macro_rules! structs {
-    ($($name:ident for $own:path { $($(#[$meta:meta])* $field:ident: $kind:ty),+ $(; $rest:ident)? })+) => {$(
+    ($($name:ident for $own:path { $($(#[$meta:meta])* $field:ident: $kind:ty),+ $(; $($rest:ident),+)? })+) => {$(
         #[derive(Serialize, Deserialize)]
         pub(in crate::io) struct $name { $($(#[$meta])* $field: $kind),+ }
 
         convert!($own => $name, own, $name { $($field: own.$field.convert()),+ });
         convert!($name => $own, stored, {
             type Own = $own;
-            Own { $($field: stored.$field.convert(),)+ $($rest: Default::default())? }
+            Own { $($field: stored.$field.convert(),)+ $($($rest: Default::default()),+)? }
         });
     )+};
 }
@@ -137,7 +137,7 @@ structs! {
         families: Vec<Family>, frame: Option<ReferenceFrame>, wall_frequency: Option<f64>,
         pulse_frequency: Option<f64>
     }
-    Family for kriging::Family { count: usize, frequency: f64, share: f64, aliases: Vec<Alias>; term }
+    Family for kriging::Family { count: usize, frequency: f64, share: f64, aliases: Vec<Alias>; term, odds }
     Alias for analysis::Alias { count: usize, frequency: f64 }
     PriorMatch for twin::PriorMatch { source: String, correlation: f64 }
     HiddenErrors for twin::HiddenErrors { model: f64, kriging: f64, interpolation: f64, constant: f64 }

@@ -9,7 +9,7 @@ use rayon::prelude::*;
 use super::findings::{self, Findings};
 use super::fronts::front_evidence;
 use super::likelihood::Likelihood;
-use super::{Motion, Process, Term, TrainingLog};
+use super::{Motion, Process, Start, Term, TrainingLog};
 use crate::analysis::Hints;
 
 const MAX_TERMS: usize = 5;
@@ -27,7 +27,7 @@ const TIE: f64 = 1.0;
 /// Waves are the best of many counts and speeds, so they must beat a stationary pattern by this much.
 const STATIONARY_BONUS: f64 = 6.0;
 /// Fits a process for a reconstruction on `cells` cells, and names the waves in it.
-pub(crate) fn fit(log: &TrainingLog, cells: usize, hints: Hints) -> (Process, Findings) {
+pub(crate) fn fit(log: &TrainingLog, cells: usize, start: &Start) -> (Process, Findings) {
     let top = Process::top_for(cells);
     let mut search = Search {
         log,
@@ -35,13 +35,16 @@ pub(crate) fn fit(log: &TrainingLog, cells: usize, hints: Hints) -> (Process, Fi
         top,
         front_speed: None,
     };
-    let (start, rivals) = search.leading_waves(hints);
-    let mut process = search.reconsider(search.grow(start));
+    let (first, rivals) = match start {
+        Start::Search(hints) => search.leading_waves(*hints),
+        _ => (search.refine(&search.known(start), SCREENING + 2 * POLISH), Vec::new()),
+    };
+    let mut process = search.reconsider(search.grow(first, start.waves().len().max(1)));
     if log.gap_share() > 0.0 {
         search.likelihood = Likelihood::new(log, &log.imputed(&process), top);
         process = search.refine(&process, POLISH).0;
     }
-    let findings = findings::name_waves(&mut process, &rivals, log, hints);
+    let findings = findings::name_waves(&mut process, &rivals, log, start);
     (process, findings)
 }
 
@@ -90,15 +93,15 @@ impl Search<'_> {
         (self.refine(&winner, POLISH), rivals.collect())
     }
 
-    /// Adds terms while they pay.
-    fn grow(&self, (mut process, mut loss): (Process, f64)) -> (Process, f64) {
+    /// Adds terms while they pay. The first `given` stay, however weak.
+    fn grow(&self, (mut process, mut loss): (Process, f64), given: usize) -> (Process, f64) {
         let readings =
             self.rows() * (self.likelihood.segments * self.likelihood.angles.len()) as f64;
         while process.terms.len() < MAX_TERMS {
             let leading = process.terms[0];
             let mut fits = self.best_of(self.additions(&process), 2).into_iter();
             let is_sound = |(fit, _): &(Process, f64)| {
-                fit.terms[1..].iter().all(|term| self.speed_as_alias(term, &leading).is_none())
+                fit.terms[given..].iter().all(|term| self.speed_as_alias(term, &leading).is_none())
             };
             let Some((larger, smaller_loss)) = fits.find(is_sound) else { break };
             if loss - smaller_loss < WORTH.0 + WORTH.1 * readings {
@@ -106,8 +109,8 @@ impl Search<'_> {
             }
             (process, loss) = (larger, smaller_loss);
         }
-        let first = process.terms[0];
-        process.terms.retain(|term| *term == first || term.variance > NEGLIGIBLE);
+        let added = process.terms.split_off(given);
+        process.terms.extend(added.into_iter().filter(|term| term.variance > NEGLIGIBLE));
         (process, loss)
     }
 

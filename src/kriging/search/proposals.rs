@@ -6,7 +6,7 @@ use ndarray::Array2;
 
 use super::Search;
 use crate::analysis::{Hints, SAME, likeness};
-use crate::kriging::{Motion, Process, Term};
+use crate::kriging::{KnownWaves, Motion, Process, Start, Term};
 
 /// The most waves that are looked for without a hint. With few sensors it is fewer, because among
 /// many counts one would fit any spectral peak by chance.
@@ -23,16 +23,7 @@ impl Search<'_> {
         let mut waves = self.propose_waves(&self.surplus(&white), hints, 0.7);
         let passing = waves[0].speed.abs() * waves[0].count as f64;
         if hints == Hints::default() && passing * self.rows() > MIN_PULSES * TAU {
-            let decay = waves[0].decay;
-            let pulse = |speed| Term {
-                motion: Motion::Pulsing,
-                speed,
-                corner: 2.0,
-                between: 1.0,
-                wander: 0.1 * decay,
-                ..self.drift(0.0, 0.7, 1.0 / decay)
-            };
-            waves.extend([passing, passing / 2.0].map(pulse));
+            waves.extend([passing, passing / 2.0].map(|turn| self.pulses(turn)));
         }
         if hints == Hints::default() {
             waves.extend([(10.0, 4.0), (10.0, 12.0), (0.25 * self.rows(), 6.0)].map(
@@ -43,20 +34,54 @@ impl Search<'_> {
                 },
             ));
         }
-        waves
-            .into_iter()
-            .map(|wave| Process {
-                terms: vec![
-                    wave,
-                    Term {
-                        motion: Motion::Oscillating,
-                        ..self.drift(0.2 * wave.speed.abs() + 1e-3, 0.3, 20.0)
-                    },
-                ],
-                noise: 0.03,
-                ..white.clone()
-            })
-            .collect()
+        waves.into_iter().map(|wave| self.over_gas(vec![wave])).collect()
+    }
+
+    /// What the analysis found, over gas that oscillates.
+    pub(super) fn known(&self, start: &Start) -> Process {
+        let share = 0.7 / start.waves().len() as f64;
+        let wave =
+            |known: &KnownWaves| self.waves(known.waves.count, TAU * known.waves.frequency, share);
+        self.over_gas(match start {
+            Start::Pulses(frequency) => vec![self.pulses(TAU * frequency)],
+            _ => start.waves().iter().map(wave).collect(),
+        })
+    }
+
+    fn over_gas(&self, mut terms: Vec<Term>) -> Process {
+        let gas = self.drift(0.2 * terms[0].speed.abs() + 1e-3, 0.3, 20.0);
+        terms.push(Term { motion: Motion::Oscillating, ..gas });
+        Process { terms, noise: 0.03, top: self.top }
+    }
+
+    /// Pulses whose phase moves by `turn` a row.
+    fn pulses(&self, turn: f64) -> Term {
+        let decay = 0.5 / self.rows();
+        Term {
+            motion: Motion::Pulsing,
+            speed: turn,
+            corner: 2.0,
+            between: 1.0,
+            wander: 0.1 * decay,
+            ..self.drift(0.0, 0.7, 1.0 / decay)
+        }
+    }
+
+    fn waves(&self, count: usize, speed: f64, variance: f64) -> Term {
+        let (k, decay) = (count as f64, 0.5 / self.rows());
+        Term {
+            count,
+            speed,
+            variance,
+            corner: 1.5 * k,
+            slope: 1.2,
+            between: 0.03,
+            decay,
+            wander: decay / (k * k),
+            between_decay: decay,
+            motion: Motion::Drifting,
+            is_wave: false,
+        }
     }
 
     /// `process` with each of several more terms.
@@ -168,21 +193,7 @@ impl Search<'_> {
             chosen.push((hints.count.unwrap_or(1), 0.0));
         }
         let wave = |(count, bin): (usize, f64)| {
-            let (k, decay) = (count as f64, 0.5 / self.rows());
-            let speed = TAU * bin / (self.rows() * k);
-            Term {
-                count,
-                speed,
-                variance,
-                corner: 1.5 * k,
-                slope: 1.2,
-                between: 0.03,
-                decay,
-                wander: decay / (k * k),
-                between_decay: decay,
-                motion: Motion::Drifting,
-                is_wave: false,
-            }
+            self.waves(count, TAU * bin / (self.rows() * count as f64), variance)
         };
         chosen.into_iter().map(wave).collect()
     }

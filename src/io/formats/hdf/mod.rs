@@ -8,7 +8,7 @@ use hdf5::types::TypeDescriptor;
 use hdf5::{Dataset, File, H5Type, Location, ReferencedObject};
 
 use self::list::{Listing, Place};
-use super::{Archive, Entry, names_the_time_unit, real_parts};
+use super::{Archive, Entry, OnFrame, names_the_time_unit, real_parts};
 use crate::io::Fallible;
 use crate::io::clock::Meaning;
 use crate::io::h5::{self, text};
@@ -197,6 +197,30 @@ impl Archive for Hdf {
                 _ => return Err("it holds records, not numbers".into()),
             };
         real_parts(real, imaginary.into_iter())
+    }
+
+    fn frames(&mut self, index: usize, visit: OnFrame) -> Fallible {
+        /// The most pixels that are read at once.
+        const BATCH: usize = 1 << 25;
+        let dataset = self.dataset(index)?;
+        check_stored(&dataset)?;
+        let [frames, height, width] = dataset.shape()[..] else {
+            return Err("it is no stack of frames".into());
+        };
+        let pixels = height.saturating_mul(width);
+        crate::memory::check(pixels.saturating_mul(4))?;
+        // A compressed chunk that spans frames would otherwise be unpacked once for each.
+        let step = dataset.chunk().map_or(1, |chunk| chunk[0]).min(BATCH / pixels).max(1);
+        for first in (0..frames).step_by(step) {
+            let batch = dataset.read_slice::<f64, _, ndarray::Ix3>((
+                first..frames.min(first + step),
+                ..,
+                ..,
+            ))?;
+            let values = batch.as_slice().ok_or("its frames are not in order")?;
+            values.chunks(pixels).try_for_each(|frame| visit([height, width], frame))?;
+        }
+        Ok(())
     }
 
     fn units(&self, index: usize) -> Option<String> {

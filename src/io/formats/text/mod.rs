@@ -167,7 +167,7 @@ mod tests {
 
     fn parse(bytes: &[u8]) -> Fallible<crate::ring::Field> {
         let mut table = read(bytes, Reading::Log)?;
-        table.arrange(&Default::default())?;
+        table.arrange(&Default::default(), 0)?;
         let times = table.clock.map(|clock| clock.in_seconds(None)).transpose()?;
         let times = times.map(|times| Times::new(times, table.field.rows())).transpose()?;
         times.as_ref().map_or(Ok(()), Times::check_even)?;

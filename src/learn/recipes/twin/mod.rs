@@ -45,7 +45,7 @@ pub(crate) fn train(
     let [readings, clipped] = conditioning.apply(sensors.readings().view());
     let segments = segments::choose(analysis.as_deref(), readings.view(), options.hints);
     for segment in &segments {
-        options.check_count(segment.fewest_waves(analysis.as_deref()), "the log has")?;
+        options.check_count(segment.fewest_waves(), "the log has")?;
     }
     let trainer = ModeTrainer {
         readings: readings.view(),

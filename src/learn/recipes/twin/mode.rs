@@ -66,7 +66,7 @@ impl ModeTrainer<'_> {
     /// Takes two stages: kriging, and the networks.
     pub(super) fn train(
         &self,
-        Segment { rows, hints, undersampled }: Segment,
+        Segment { rows, start, undersampled }: Segment,
         mut rng: StdRng,
         stages: &mut Stages,
     ) -> Result<(ModeModel, Report, Committee)> {
@@ -74,12 +74,13 @@ impl ModeTrainer<'_> {
         let ((found, mut findings, terms), _): ((Process, Findings, Vec<usize>), _) =
             stages.next(|progress| {
                 progress(Progress { stage: "kriging", done: 0, total: 1, loss: None })?;
-                let (found, findings) = kriging::fit(&log, self.options.cells, hints);
+                let (found, findings) = kriging::fit(&log, self.options.cells, &start);
                 progress(Progress { stage: "kriging", done: 1, total: 1, loss: None })?;
                 let terms = findings.families.iter().map(|family| family.term).collect();
                 Ok(((found, findings, terms), Weights::default()))
             })?;
         findings.families.iter_mut().zip(terms).for_each(|(family, term)| family.term = term);
+        start.weigh_aliases(&mut findings);
         let ((learned, mut report), weights) = stages.next(|progress| {
             self.train_networks((log, scaling), (found, findings), rows, &mut rng, progress)
         })?;

@@ -5,12 +5,15 @@ use std::ops::Range;
 use ndarray::{ArrayView2, s};
 
 use super::options::MIN_ROWS;
-use crate::analysis::{Alias, Analysis, Direction, Hints, Phase, Stretch};
+use crate::analysis::{Alias, Analysis, Hints, Phase, Stretch};
+use crate::kriging::{KnownWaves, Start};
 
 /// The most modes that get networks of their own.
 const MOST_MODES: usize = 3;
 /// Waves must pass this often in a log for it to be cut up, and this often in a stretch for it to be used.
 const FEWEST_WAVES: (f64, f64) = (30.0, 20.0);
+/// With fewer waves than this, the analysis says too little, and the covariance is searched for them.
+const NAMED_WAVES: f64 = 6.0;
 /// A mode must fill this share of the steady rows.
 const LEAST_SHARE: f64 = 0.05;
 /// Waves that are left out at either end of a stretch, while the engine and the gauges' means settle.
@@ -21,23 +24,64 @@ const PARTS: usize = 8;
 /// One mode's rows, and what is known of its waves.
 pub(super) struct Segment {
     pub rows: Range<usize>,
-    pub hints: Hints,
+    pub start: Start,
     /// Where the rows may be too far apart for them: the waves as the analysis reads them, in revolutions
     /// a row, and its other readings.
     pub undersampled: Option<(Alias, Vec<Alias>)>,
 }
 
 impl Segment {
-    /// The count that is known, or else the least that the main waves in these rows can be read as.
-    pub(super) fn fewest_waves(&self, analysis: Option<&Analysis>) -> Option<usize> {
-        let middle = self.rows.start + self.rows.len() / 2;
-        let found = || {
-            let stretch =
-                analysis?.timeline.iter().find(|stretch| stretch.rows.contains(&middle))?;
-            let mode = &analysis?.modes[*stretch.modes.first()?];
-            mode.aliases.iter().map(|alias| alias.count).chain([mode.count]).min()
+    /// What the analysis says of a stretch, for these rows.
+    fn of(analysis: &Analysis, stretch: &Stretch, rows: Range<usize>) -> Self {
+        let interval = analysis.interval.unwrap_or(1.0);
+        // The rows show waves as moving less than half a wavelength, and so are they modelled.
+        let shown = |Alias { count, frequency }: Alias| {
+            let passing = frequency * interval * count as f64;
+            Alias { count, frequency: (passing - passing.round()) / count as f64 }
         };
-        self.hints.count.or_else(found)
+        let family = |(&mode, &frequency): (&usize, &f64)| {
+            let mode = &analysis.modes[mode];
+            let odds = |alias: &Alias| {
+                let rival = mode
+                    .rivals
+                    .iter()
+                    .find(|rival| (rival.count, rival.frequency) == (alias.count, alias.frequency));
+                rival.zip(mode.probability).map_or(1.0, |(rival, own)| rival.probability / own)
+            };
+            let here = |alias: &Alias| {
+                shown(Alias { frequency: alias.frequency * frequency / mode.frequency, ..*alias })
+            };
+            KnownWaves {
+                waves: here(&mode.waves()),
+                aliases: mode.aliases.iter().map(|alias| (here(alias), odds(alias))).collect(),
+            }
+        };
+        let undersampled =
+            stretch.modes.first().map(|&mode| &analysis.modes[mode]).and_then(|mode| {
+                let waves = Alias { frequency: mode.frequency * interval, ..mode.waves() };
+                let skips = (waves.frequency * waves.count as f64).abs() > 0.5;
+                (skips || !mode.frame_rate_aliases.is_empty())
+                    .then(|| (waves, mode.frame_rate_aliases.clone()))
+            });
+        let start = match stretch.phase {
+            Phase::Pulsing => Start::Pulses(stretch.frequencies[0] * interval),
+            _ => Start::Waves(stretch.modes.iter().zip(&stretch.frequencies).map(family).collect()),
+        };
+        Self { rows, start, undersampled }
+    }
+
+    /// The least that the main waves in these rows can be read as, where that is known.
+    pub(super) fn fewest_waves(&self) -> Option<usize> {
+        match &self.start {
+            Start::Waves(all) => all[0]
+                .aliases
+                .iter()
+                .map(|(alias, _)| alias.count)
+                .chain([all[0].waves.count])
+                .min(),
+            Start::Pulses(_) => None,
+            Start::Search(hints) => hints.count,
+        }
     }
 }
 
@@ -47,22 +91,33 @@ pub(super) fn choose(
     readings: ArrayView2<f64>,
     hints: Hints,
 ) -> Vec<Segment> {
-    let whole = || vec![Segment { rows: 0..readings.nrows(), hints, undersampled: None }];
-    let Some(analysis) = analysis else { return whole() };
+    let searched = |rows| vec![Segment { rows, start: Start::Search(hints), undersampled: None }];
+    let Some(analysis) = analysis else { return searched(0..readings.nrows()) };
     let period = |stretch: &Stretch| analysis.period(stretch, 0);
     let waves = |stretch: &Stretch| stretch.rows.len() as f64 / period(stretch);
-    let mut steady: Vec<_> =
-        analysis.timeline.iter().filter(|stretch| stretch.phase == Phase::Steady).collect();
+    let mut steady = Vec::from_iter(analysis.timeline.iter().filter(|stretch| {
+        matches!(stretch.phase, Phase::Steady | Phase::Pulsing) && !stretch.frequencies.is_empty()
+    }));
+    // Rows before ignition and after shutdown would spoil the fit.
+    let firing = || analysis.timeline.iter().filter(|stretch| stretch.phase != Phase::Quiet);
+    let burning = firing()
+        .next()
+        .zip(firing().next_back())
+        .map(|(first, last)| first.rows.start..last.rows.end);
+    let burning = burning
+        .filter(|rows| rows.len() >= MIN_ROWS && !steady.is_empty())
+        .unwrap_or(0..readings.nrows());
+    let longest = steady.iter().copied().max_by_key(|stretch| stretch.rows.len());
+    let whole = || match longest {
+        Some(stretch)
+            if waves(stretch) >= NAMED_WAVES && 2 * stretch.rows.len() > burning.len() =>
+        {
+            vec![Segment::of(analysis, stretch, burning.clone())]
+        }
+        _ => searched(burning.clone()),
+    };
     if steady.iter().map(|stretch| waves(stretch)).sum::<f64>() < FEWEST_WAVES.0 {
-        // Rows before ignition and after shutdown would still spoil the fit.
-        let firing = || analysis.timeline.iter().filter(|stretch| stretch.phase != Phase::Quiet);
-        let rows = firing()
-            .next()
-            .zip(firing().next_back())
-            .map(|(first, last)| first.rows.start..last.rows.end);
-        return rows
-            .filter(|rows| rows.len() >= MIN_ROWS && !steady.is_empty())
-            .map_or_else(whole, |rows| vec![Segment { rows, hints, undersampled: None }]);
+        return whole();
     }
     let is_alike = |a: &Stretch, b: &Stretch| {
         a.modes.len() == b.modes.len() && a.modes.iter().all(|mode| b.modes.contains(mode))
@@ -90,7 +145,7 @@ pub(super) fn choose(
             chosen.push(stretch);
         }
     }
-    let segment = |(place, stretch): (usize, &&Stretch)| {
+    let segment = |stretch: &Stretch| {
         let margin = |waves: f64, is_a_change: bool| {
             ((waves * period(stretch)) as usize).min(stretch.rows.len() / 5)
                 * usize::from(is_a_change)
@@ -98,34 +153,13 @@ pub(super) fn choose(
         let Range { start, end } = stretch.rows;
         let rows =
             start + margin(MARGINS.0, start > 0)..end - margin(MARGINS.1, end < readings.nrows());
-        let mode = &analysis.modes[stretch.modes[0]];
-        let waves =
-            Alias { frequency: mode.frequency * analysis.interval.unwrap_or(1.0), ..mode.waves() };
-        // The rows show waves as moving less than half a wavelength, and so are they modelled.
-        let passing = waves.frequency * waves.count as f64;
-        let direction =
-            if passing > passing.round() { Direction::Positive } else { Direction::Negative };
-        let found = Hints { count: Some(mode.count), direction: Some(direction) };
-        let skips = passing.abs() > 0.5;
-        let undersampled = (skips || !mode.frame_rate_aliases.is_empty())
-            .then(|| (waves, mode.frame_rate_aliases.clone()));
-        let is_certain = mode.aliases.is_empty();
-        let contradicts =
-            hints.count.is_some_and(|count| count != mode.count) || !hints.allows(mode.frequency);
-        let hints = match (is_certain, contradicts) {
-            (_, true) if place == 0 && chosen.len() == 1 => hints,
-            (true, _) => found,
-            (false, false) if skips => Hints { direction: None, ..hints },
-            (false, false) => hints,
-            (false, true) => Hints::default(),
-        };
-        Segment {
-            rows: with_most_gauges(readings, rows, FEWEST_WAVES.1 * period(stretch)),
-            hints,
-            undersampled,
-        }
+        Segment::of(
+            analysis,
+            stretch,
+            with_most_gauges(readings, rows, FEWEST_WAVES.1 * period(stretch)),
+        )
     };
-    if chosen.is_empty() { whole() } else { chosen.iter().enumerate().map(segment).collect() }
+    if chosen.is_empty() { whole() } else { chosen.into_iter().map(segment).collect() }
 }
 
 /// The longest run of parts of `rows` with the most live gauges, if it has `fewest` rows.
