@@ -57,7 +57,8 @@ impl Account<'_> {
             .unwrap_or(0..self.log.rows());
 
         let mut gauges = health::screen(self.log, self.whole);
-        health::mark_silence(&mut gauges, self.families, self.whole);
+        let families = Vec::from_iter(shown.iter().map(|&family| &self.families[family]));
+        health::mark_silence(&mut gauges, &families, self.whole, self.signal);
         // Fronts that meet in fixed places shape the spectrum as a mount would.
         if leading.is_none_or(|family| {
             matches!(family.components[0].1.motion, Motion::Waves(_) | Motion::Pulsing)

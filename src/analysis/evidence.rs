@@ -5,6 +5,7 @@ use std::f64::consts::TAU;
 use rayon::prelude::*;
 use rustfft::num_complex::Complex;
 
+use super::aliases::{SAME, likeness};
 use super::passages::{Correlations, Fronts, Passages};
 use super::search::Component;
 use super::shape::{ShapeFit, Shapes, skewness};
@@ -154,6 +155,11 @@ impl Evidence {
         uneven.strengths = evidence.candidates[top as usize].strengths.max(-3.0);
         evidence.candidates.push(uneven);
         evidence
+    }
+
+    /// Whether two signed counts give the live gauges nearly the same phases.
+    pub(super) fn cannot_tell(&self, one: i32, other: i32) -> bool {
+        likeness(&self.places, TAU * f64::from(one - other)) > SAME
     }
 
     fn candidate(&self, motion: Motion, fit: ShapeFit) -> Candidate {

@@ -17,6 +17,8 @@ const FOLLOWED: usize = 6;
 const WITNESSES: usize = 3;
 /// With fewer rows than this to a cycle, the row rate may be hiding faster waves.
 const FEW_ROWS: f64 = 6.0;
+/// A second family holds its waveform for at least this many laps.
+const FEWEST_LAPS: f64 = 8.0;
 /// The log of the odds that a hint is right.
 const HINT: f64 = 9.0;
 
@@ -59,6 +61,26 @@ impl Reading {
 impl Group {
     pub(super) fn candidate(&self) -> &Candidate {
         &self.evidence.candidates[self.readings[0].candidate]
+    }
+
+    /// Waves that pass every gauge at once share their probability among counts and directions, and
+    /// may together be likelier than pulses.
+    fn prefer_waves(&mut self) {
+        let is_alias = |reading: &Reading| matches!(reading.motion, Motion::Waves(count) if self.evidence.cannot_tell(count, 0));
+        let waves: f64 = self
+            .readings
+            .iter()
+            .filter(|reading| is_alias(reading))
+            .map(|reading| reading.probability)
+            .sum();
+        let first = self.readings[0];
+        if first.motion.wavenumber() == 0
+            && !first.is_modulation
+            && (waves > first.probability || self.evidence.gauges.len() == 1)
+        {
+            let best = self.readings.iter().position(is_alias).unwrap_or(0);
+            self.readings[..=best].rotate_right(1);
+        }
     }
 
     pub(super) fn waves(&self, reading: &Reading) -> Alias {
@@ -183,16 +205,19 @@ pub(super) struct Judge {
     pub hints: Hints,
     /// The signal's.
     pub gauges: usize,
+    pub rows: usize,
 }
 
 impl Judge {
     /// The log of the prior odds of a reading. `partner` is its partner's waves, with [`independence`].
     fn prior(
         &self,
-        evidence: &Evidence,
+        group: &Group,
         reading: &mut Reading,
         partner: Option<(Motion, Alias, f64)>,
     ) -> f64 {
+        let evidence = &group.evidence;
+
         let waves = reading.waves(evidence.period.recip());
         let rotating =
             || prior::of_count(waves.count).ln() + self.speedometer.of_waves(waves.frequency);
@@ -228,8 +253,13 @@ impl Judge {
             _ => false,
         };
         reading.is_modulation = !is_family;
+        // Pulses have no laps, and a few of them stand for one.
+        let pace = other.frequency.abs() / if other.count == 0 { 4.0 } else { 1.0 };
+        let is_brief = (group.rows[0].len() as f64) * pace.min(waves.frequency.abs()) < FEWEST_LAPS
+            && 2 * group.rows[0].len() < self.rows;
         hidden
             + match reading.motion {
+                Motion::Waves(_) if is_family && is_brief => -12.0,
                 Motion::Waves(_) if theirs == Motion::Pulsing => rotating() + independence - 1.0,
                 Motion::Waves(_) if is_family => {
                     rotating() + independence + 0.7 + plateau(-ratio, &(0.5..=1.1), [0.15, 0.15])
@@ -237,7 +267,8 @@ impl Judge {
                 Motion::Waves(_) => -2.0 + plateau(ratio.abs(), &(0.8..=1.25), [0.15, 0.15]),
                 Motion::Opposed(..) => -8.0,
                 Motion::Pulsing => -3.0,
-                Motion::Uneven => -3.5,
+                // So are acoustic modes, injector tones and electrical pick-up, none of which has fronts.
+                Motion::Uneven => -0.5 - independence.max(0.0),
             }
     }
 
@@ -281,7 +312,7 @@ impl Judge {
                 // Where the mode changes, a hint may be about another, and only breaks ties.
                 let is_hinted = fits_hints && partner.is_none() && (is_alone || fit > best - 3.0);
                 let strengths = if partner.is_some() { 0.5 } else { 1.0 } * own.strengths;
-                reading.probability = self.prior(evidence, &mut reading, partner)
+                reading.probability = self.prior(group, &mut reading, partner)
                     + fit
                     + strengths
                     + HINT * f64::from(is_hinted);
@@ -362,6 +393,7 @@ impl Judge {
         groups[0].readings = first;
         for group in groups {
             group.readings.sort_by(|a, b| b.probability.total_cmp(&a.probability));
+            group.prefer_waves();
         }
     }
 }

@@ -2,7 +2,6 @@
 
 use std::ops::Range;
 
-use super::aliases::{SAME, likeness};
 use super::evidence::Motion;
 use super::explain::{Group, Reading};
 use super::prior::Speedometer;
@@ -35,7 +34,12 @@ impl<'a> Family<'a> {
     /// Strongest first.
     pub(super) fn all(groups: &'a [Group], components: &'a [Component]) -> Vec<Self> {
         let mut families = Vec::<Self>::new();
-        for group in groups.iter().filter(|group| !group.readings[0].is_modulation) {
+        // Waves go all the way round, so what few of the working gauges see is something else.
+        let is_general =
+            |group: &&Group| 2 * group.evidence.gauges.len() >= groups[0].evidence.gauges.len();
+        for group in
+            groups.iter().filter(is_general).filter(|group| !group.readings[0].is_modulation)
+        {
             let reading = group.readings[0];
             let halves = match reading.motion {
                 Motion::Opposed(_, ratio) => [(1.0, 1.0), (-1.0, ratio * ratio)]
@@ -127,10 +131,7 @@ impl<'a> Family<'a> {
     /// Its probability, and the other readings that are left open, in the log's units of time.
     pub(super) fn rivals(&self, speedometer: Speedometer, interval: f64) -> Doubts {
         let group = self.groups[0];
-        let (first, angles) = (
-            &group.readings[0],
-            Vec::from_iter(group.evidence.places.iter().map(|place| std::f64::consts::TAU * place)),
-        );
+        let first = &group.readings[0];
         let (mut probability, mut rivals, mut impossible) = (0.0, Vec::<Rival>::new(), 0.0);
         let mut is_tied = false;
         let rival = |reading: &Reading| {
@@ -148,14 +149,14 @@ impl<'a> Family<'a> {
             let (kind, count, frequency) = rival(reading);
             let frequency_in_time = frequency / interval;
             // The fronts' strengths may rank readings that the angles cannot tell apart, but not settle them.
-            let (own, gap) = (
+            let (own, counts) = (
                 &group.evidence.candidates[reading.candidate],
-                reading.motion.wavenumber() - first.motion.wavenumber(),
+                [reading, first].map(|own| own.motion.wavenumber()),
             );
             let fits_alike = matches!(reading.motion, Motion::Waves(_) | Motion::Pulsing)
                 && !reading.is_modulation
-                && gap != 0
-                && likeness(&angles, f64::from(gap)) > SAME
+                && counts[0] != counts[1]
+                && group.evidence.cannot_tell(counts[0], counts[1])
                 && reading.probability * (group.candidate().strengths - own.strengths).exp()
                     > TIED * first.probability;
             if (kind, count, frequency) == rival(first) {

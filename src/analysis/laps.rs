@@ -69,12 +69,19 @@ pub(super) fn measure(
 pub(super) fn statistics<'a>(laps: impl Iterator<Item = &'a Lap>) -> Option<LapStatistics> {
     let (speeds, peaks): (Vec<_>, Vec<_>) = laps.map(|lap| (lap.speed, lap.peak)).unzip();
     let [speeds, peaks] = [speeds, peaks].map(Array1::from);
+    // Squares of the readings could overflow.
+    let spread = |values: &Array1<f64>| {
+        values.mean().map(|mean| {
+            values.fold(0.0, |sum: f64, value| sum.hypot(value - mean))
+                / (values.len() as f64).sqrt()
+        })
+    };
     Some(LapStatistics {
         count: speeds.len(),
         speed: speeds.mean()?,
-        speed_std: speeds.std(0.0),
+        speed_std: spread(&speeds)?,
         peak: peaks.mean()?,
-        peak_std: peaks.std(0.0),
+        peak_std: spread(&peaks)?,
     })
 }
 

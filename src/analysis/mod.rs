@@ -108,7 +108,8 @@ pub fn analyze(log: &Sensors, options: &Options) -> Result<Analysis> {
         .max(options.hints.count.unwrap_or(0)) as i32;
     let mut groups = explain::groups(&components, &mut residual, &signal, top, interval);
     let speedometer = Speedometer::new(options, interval);
-    Judge { speedometer, hints: options.hints, gauges: signal.columns.len() }.read(&mut groups);
+    Judge { speedometer, hints: options.hints, gauges: signal.columns.len(), rows }
+        .read(&mut groups);
     whole_ring::overrule(&mut groups, &components, log);
     let families = Family::all(&groups, &components);
     let account = Account {

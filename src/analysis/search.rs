@@ -19,6 +19,8 @@ const CONVINCING: f64 = 20.0;
 /// A line needs this share of the power of a component that runs at the same time, and this share
 /// of any component's.
 const FAINTEST: (f64, f64) = (0.008, 0.002);
+/// A track must hold this share of its line's power, or it has strayed to another's harmonics.
+const HELD: f64 = 0.05;
 /// The lines that may fail in one window, and the components that may run at one time.
 const MOST_FAILURES: usize = 3;
 const MOST_AT_ONCE: usize = 4;
@@ -314,14 +316,18 @@ pub(super) fn components(signal: &mut Signal, interval: Option<f64>) -> Vec<Comp
             });
             let track = (!is_refuted).then(|| Track::follow(signal, &line)).flatten();
             let is_real = |track: &Track| {
-                track.power() > least
+                track.power() > least.max(HELD * line.power)
                     && track.evidence + spatial_evidence(signal, track) > CONVINCING
             };
             match track {
                 Some(track) if is_real(&track) => {
                     let lower =
                         fundamental(signal, &track).and_then(|line| Track::follow(signal, &line));
-                    let track = lower.filter(|lower| lower.evidence > CONVINCING).unwrap_or(track);
+                    let track = lower
+                        .filter(|lower| {
+                            lower.evidence > CONVINCING && lower.power() > 0.01 * track.power()
+                        })
+                        .unwrap_or(track);
                     let is_background =
                         interval.is_some_and(|interval| is_background(&track, interval));
                     let component = Component::measure(track, signal, is_background);

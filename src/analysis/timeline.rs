@@ -10,6 +10,8 @@ use crate::number::{mean, median, quantile};
 /// In laps: the shortest run of a family that counts, and how near two changes must be to be one.
 const SHORTEST: f64 = 7.0;
 const ONE_CHANGE: f64 = 4.0;
+/// The laps that the first run after ignition needs.
+const STARTING: f64 = 9.5;
 /// The engine burns above this share of its waves' variance, or this many times the quietest rows'.
 const BURNING: (f64, f64) = (0.05, 8.0);
 /// Blocks of rows are judged by the median of this many to each side.
@@ -75,17 +77,31 @@ fn recorded(signal: &Signal, rows: Range<usize>) -> usize {
 pub(super) fn spans(families: &[Family], signal: &Signal) -> Vec<Span> {
     let rows = signal.rows();
     let mut runs = Vec::from_iter(families.iter().map(|family| runs(family, families, signal)));
-    // Each edge, with the rows within which another is the same change.
-    let mut edges = vec![(0, 0.0), (rows, 0.0)];
+    // A few laps between ignition and the first steady waves are part of the ignition.
+    let first = (0..runs.len())
+        .filter(|&family| !runs[family].is_empty())
+        .min_by_key(|&family| runs[family][0].start);
+    if let Some(first) = first.filter(|_| runs.iter().flatten().count() > 1) {
+        let (run, lap) = (&runs[first][0], families[first].waves().frequency.abs().recip());
+        if run.start > 0 && (run.len() as f64) < STARTING * lap {
+            runs[first].remove(0);
+        }
+    }
+    // Each edge, with the rows within which another is the same change, and how well it is known.
+    let mut edges = vec![(0, 0.0, 0.0), (rows, 0.0, 0.0)];
     for (family, runs) in families.iter().zip(&runs) {
         let near = ONE_CHANGE / family.waves().frequency.abs();
         edges.extend(runs.iter().flat_map(|run| {
-            [run.start, run.end].map(|edge| (edge, near.min(0.45 * run.len() as f64)))
+            [run.start, run.end].map(|edge| {
+                (edge, near.min(0.45 * run.len() as f64), family.groups[0].evidence.period.recip())
+            })
         }));
     }
     edges.sort_by_key(|edge| edge.0);
     let changes = edges.chunk_by(|a, b| (b.0 - a.0) as f64 <= a.1.max(b.1)).map(|same| {
         let (first, last) = (same[0].0, same[same.len() - 1].0);
+        let usual = same.iter().map(|edge| edge.0 as f64 * edge.2).sum::<f64>()
+            / same.iter().map(|edge| edge.2).sum::<f64>();
         (
             last,
             if first == 0 {
@@ -93,7 +109,7 @@ pub(super) fn spans(families: &[Family], signal: &Signal) -> Vec<Span> {
             } else if last == rows {
                 rows
             } else {
-                first.midpoint(last)
+                usual.round() as usize
             },
         )
     });
@@ -112,7 +128,9 @@ pub(super) fn spans(families: &[Family], signal: &Signal) -> Vec<Span> {
         let way = |family: usize| {
             (families[family].is_pulsing(), families[family].waves().frequency > 0.0)
         };
-        present.sort_by_key(|&family| (way(family), length(family)));
+        present.sort_by_key(|&family| {
+            (way(family), families[family].groups[0].partner.is_some(), length(family))
+        });
         present.dedup_by_key(|family| way(*family));
         present.sort_by(|&a, &b| {
             families[b].energy(&(*from..*to)).total_cmp(&families[a].energy(&(*from..*to)))

@@ -9,7 +9,7 @@ use rayon::prelude::*;
 
 use super::lines::Line;
 use super::signal::Signal;
-use super::waveform::{Frame, Waveform, advanced, bicoherence, demodulate, steadiness};
+use super::waveform::{Frame, Harmonics, Waveform, advanced, bicoherence, demodulate, steadiness};
 use crate::number::{mean, median};
 
 /// Frames are a whole number of cycles apart, and at least this many rows.
@@ -30,6 +30,8 @@ const PROMISING: f64 = 3.0;
 pub(super) const SHORT_LOG: usize = 12;
 /// The fewest frames that give a waveform.
 const FEW_FRAMES: usize = 6;
+/// A gauge is silent below this share of its usual power.
+const SILENT: f64 = 0.05;
 /// A gauge counts if it shows this share of the clearest one's harmonics.
 const LEAST_CLARITY: f64 = 0.2;
 
@@ -146,14 +148,16 @@ impl Follower<'_> {
         let mut steps =
             self.run(&mut waveforms, from, way, &(0..self.signal.rows()), |waveforms, step| {
                 count += 1;
-                let amplitudes = watched(waveforms, &step.frame);
+                let frame = without_the_dead(waveforms, &step.frame);
+                let amplitudes = watched(waveforms, &frame);
                 for (test, amplitude) in tests.iter_mut().zip(&amplitudes) {
                     let deficit = (GONE - amplitude.clamp(-0.1, 2.0)) / test.variance.max(0.06);
-                    test.sum = (test.sum + if deficit.is_nan() { 0.0 } else { deficit }).max(0.0);
+                    // A gap, or a death, clears it.
+                    test.sum = (test.sum + deficit).max(0.0);
                     test.since = if test.sum == 0.0 { count } else { test.since };
                 }
                 if tests.iter().all(|test| test.sum < 0.25 * ALARM) {
-                    Waveform::add_frame(waveforms, &step.frame, MEMORY);
+                    Waveform::add_frame(waveforms, &frame, MEMORY);
                     for (test, amplitude) in tests
                         .iter_mut()
                         .zip(&amplitudes)
@@ -177,10 +181,12 @@ pub(super) fn live(waveforms: &[Waveform]) -> Vec<bool> {
     waveforms.iter().map(|own| own.clarity() > LEAST_CLARITY * clearest.min(2.0)).collect()
 }
 
-/// The amplitude at each live gauge, with NaN for the others. Then their mean; and last that of the
+/// The amplitude at each clear gauge, with NaN for the others. Then their mean; and last that of the
 /// odd harmonics alone, which twice as many waves lack.
 fn watched(waveforms: &[Waveform], frame: &Frame) -> Vec<f64> {
-    let live = live(waveforms);
+    let clearest = waveforms.iter().map(Waveform::clarity).fold(0.0, f64::max);
+    // A dead gauge's noise may seem to repeat for a few frames.
+    let live = Vec::from_iter(waveforms.iter().map(|own| own.clarity() > LEAST_CLARITY * clearest));
     let amplitudes = |step: usize| {
         let gauges = waveforms.iter().zip(frame).zip(&live);
         gauges.map(move |((own, harmonics), &is_live)| {
@@ -192,6 +198,23 @@ fn watched(waveforms: &[Waveform], frame: &Frame) -> Vec<f64> {
     let mut all = Vec::from_iter(amplitudes(1));
     all.extend([mean(all.iter().copied()), mean(amplitudes(2))]);
     all
+}
+
+/// A gauge that falls silent while most do not has died, and says nothing about the waves.
+fn without_the_dead(waveforms: &[Waveform], frame: &Frame) -> Frame {
+    let is_silent = |(own, harmonics): (&Waveform, &Option<Harmonics>)| {
+        harmonics.is_some_and(|all| {
+            all.iter().map(|part| part.norm_sqr()).sum::<f64>()
+                < SILENT * own.power.iter().sum::<f64>()
+        })
+    };
+    let silent = Vec::from_iter(waveforms.iter().zip(frame).map(is_silent));
+    let are_few = 2 * silent.iter().filter(|&&is_silent| is_silent).count() <= silent.len();
+    frame
+        .iter()
+        .zip(silent)
+        .map(|(own, is_silent)| own.filter(|_| !(is_silent && are_few)))
+        .collect()
 }
 
 /// The log of the odds against noise. Frames that were turned into phase would flatter noise, so the

@@ -135,7 +135,8 @@ fn four_even_gauges_are_settled_by_a_hint_or_by_the_speed() {
     let sensors = fire.read(&"uniform:4".parse().unwrap(), ALL_FAULTS);
     let mode = |options: Options| analyze(&sensors, &options).unwrap().modes.remove(0);
     let open = mode(Options::default());
-    assert!(signed(open.waves()) == -1 && open.aliases.iter().any(|alias| signed(*alias) == 3));
+    let readings = Vec::from_iter(open.aliases.iter().copied().chain([open.waves()]).map(signed));
+    assert!(open.ambiguous && readings.contains(&-1) && readings.contains(&3), "{open:?}");
     let by_count =
         mode(Options { hints: Hints { count: Some(3), direction: None }, ..Options::default() });
     assert!(
