@@ -78,6 +78,7 @@ impl Evidence {
         signal: &Signal,
         top: i32,
         interval: Option<f64>,
+        may_be_a_pair: bool,
     ) -> Self {
         let (track, period) = (&component.track, component.track.period());
         let gauges = Vec::from_iter(
@@ -138,7 +139,8 @@ impl Evidence {
         evidence.candidates =
             motions.map(|motion| evidence.candidate(motion, one_way.clone())).collect();
         evidence.weigh_strengths(&evidence.passages(signal, track), rise);
-        let opposed = evidence.opposed(&shapes, &waveforms, top);
+        let opposed =
+            if may_be_a_pair { evidence.opposed(&shapes, &waveforms, top) } else { Vec::new() };
         for mut pair in opposed {
             // Where one way is much the stronger, the fronts' strengths are its own.
             let strengths =

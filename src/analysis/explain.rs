@@ -177,9 +177,6 @@ pub(super) fn groups(
     let mut groups = Vec::<Group>::new();
     for members in sets {
         let own = &components[members[0]];
-        own.add_to(residual, 1.0);
-        let evidence = Evidence::of(own, residual, top, interval);
-        own.add_to(residual, -1.0);
         let beside =
             groups.iter().enumerate().filter(|(_, group)| group.partner.is_none()).find_map(
                 |(index, group)| {
@@ -189,6 +186,9 @@ pub(super) fn groups(
                         .then_some((index, &components[other]))
                 },
             );
+        own.add_to(residual, 1.0);
+        let evidence = Evidence::of(own, residual, top, interval, beside.is_none());
+        own.add_to(residual, -1.0);
         let partner = beside.map(|(index, other)| {
             let mut rest = original.clone();
             other.add_to(&mut rest, -1.0);
@@ -265,10 +265,9 @@ impl Judge {
                     rotating() + independence + 0.7 + plateau(-ratio, &(0.5..=1.1), [0.15, 0.15])
                 }
                 Motion::Waves(_) => -2.0 + plateau(ratio.abs(), &(0.8..=1.25), [0.15, 0.15]),
-                Motion::Opposed(..) => -8.0,
                 Motion::Pulsing => -3.0,
                 // So are acoustic modes, injector tones and electrical pick-up, none of which has fronts.
-                Motion::Uneven => -0.5 - independence.max(0.0),
+                Motion::Uneven | Motion::Opposed(..) => -0.5 - independence.max(0.0),
             }
     }
 

@@ -248,6 +248,20 @@ impl Mode {
         Alias { count: self.count, frequency: self.frequency }
     }
 
+    /// How well one of its aliases fits the log, against how well it does itself, whatever counts
+    /// engines usually have.
+    #[cfg(feature = "learn")]
+    pub(crate) fn likelihood_of(&self, alias: &Alias) -> f64 {
+        let fit = |count: usize, probability: f64| probability / super::prior::of_count(count);
+        let rival = self
+            .rivals
+            .iter()
+            .find(|rival| Alias { count: rival.count, frequency: rival.frequency } == *alias);
+        rival
+            .zip(self.probability)
+            .map_or(1.0, |(rival, own)| fit(rival.count, rival.probability) / fit(self.count, own))
+    }
+
     /// Its count, signed by its direction.
     pub fn wavenumber(&self) -> i64 {
         self.count as i64 * if self.frequency < 0.0 { -1 } else { 1 }

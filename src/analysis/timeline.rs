@@ -163,7 +163,7 @@ pub(super) fn spans(families: &[Family], signal: &Signal) -> Vec<Span> {
 fn with_quiet(spans: Vec<Span>, signal: &Signal, width: usize) -> Vec<Span> {
     let blocks = (signal.rows() / width).max(1);
     let block = |index: usize| {
-        mean(
+        median(
             signal
                 .columns
                 .iter()

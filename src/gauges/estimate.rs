@@ -41,7 +41,12 @@ struct Blocks {
 }
 
 impl Blocks {
-    fn measure(readings: ArrayView2<f64>, analysis: &Analysis, most_clipped: f64) -> Option<Self> {
+    fn measure(
+        readings: ArrayView2<f64>,
+        analysis: &Analysis,
+        gauges: &[Gauge],
+        most_clipped: f64,
+    ) -> Option<Self> {
         let (mut blocks, mut waves, mut period) = (Vec::<(Range<usize>, bool)>::new(), 0.0, 0f64);
         let mut strobed = 0.0;
         for stretch in analysis.timeline.iter().filter(|stretch| stretch.phase == Phase::Steady) {
@@ -68,11 +73,13 @@ impl Blocks {
         let table = |measure: &dyn Fn(&[f64], bool) -> f64| {
             Array2::from_shape_fn((blocks.len(), readings.ncols()), |(block, gauge)| {
                 let (rows, has_nodes) = blocks[block].clone();
+                let [low, high] =
+                    gauges[gauge].believable.unwrap_or([f64::NEG_INFINITY, f64::INFINITY]);
                 let present: Vec<_> = readings
                     .slice(s![rows.clone(), gauge])
                     .iter()
                     .copied()
-                    .filter(|value| !value.is_nan())
+                    .filter(|value| (low..=high).contains(value))
                     .collect();
                 let silences = analysis.gauges.get(gauge).map_or(&[][..], |found| &found.silent);
                 let is_dead = silences
@@ -213,9 +220,9 @@ impl Conditioning {
             .map(|gauge| gauge.clipped)
             .filter(|&share| share < 0.2)
             .fold(0.0, f64::max);
-        if let Some(blocks) =
-            analysis.and_then(|analysis| Blocks::measure(readings, analysis, most_clipped))
-        {
+        if let Some(blocks) = analysis.and_then(|analysis| {
+            Blocks::measure(readings, analysis, &conditioning.gauges, most_clipped)
+        }) {
             conditioning.even_out(&blocks, known);
             conditioning.keeps_peaks = blocks.lose_every_peak(&conditioning.gauges);
         }

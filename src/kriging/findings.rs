@@ -26,7 +26,7 @@ pub struct Family {
     /// Its term in the process.
     #[serde(skip)]
     pub(crate) term: usize,
-    /// The odds of each alias against it, where an analysis has weighed them.
+    /// The likelihood of each alias against its own, where an analysis has weighed them.
     #[serde(skip)]
     pub(crate) odds: Vec<f64>,
 }
@@ -218,7 +218,7 @@ impl Family {
             [1.0, 1.0, 1.0, 1.0, 1.0, 0.1, 0.1].get(alias.count).copied().unwrap_or(0.0)
         };
         let weighed = |(index, alias): (usize, &Alias)| {
-            (*alias, self.odds.get(index).copied().unwrap_or_else(|| by_count(alias)))
+            (*alias, by_count(alias) * self.odds.get(index).unwrap_or(&1.0))
         };
         let aliases =
             self.aliases.iter().enumerate().map(weighed).filter(|(_, odds)| *odds >= LEAST_ODDS);

@@ -15,7 +15,7 @@ pub(crate) enum Start {
 
 pub(crate) struct KnownWaves {
     pub waves: Alias,
-    /// The other readings that the log leaves open, each with its odds against the first.
+    /// The other readings that the log leaves open, each with its likelihood against the first.
     pub aliases: Vec<(Alias, f64)>,
 }
 

@@ -79,9 +79,10 @@ crate::words::defaults!(TrainSettings);
 /// Trains a model on a log.
 pub fn train(log: &Sensors, settings: &TrainSettings, monitor: &mut dyn Monitor) -> Result<Model> {
     let log = settings.window.of(log)?;
-    let method = settings.method(&log, monitor)?;
+    let (method, remark) = settings.method(&log, monitor)?;
     let device = settings.device.open_for(method.workload(&log), None, monitor)?;
-    Model::train_watched(&log, &method, &device, monitor)
+    let model = Model::train_watched(&log, &method, &device, monitor)?;
+    remark.map_or(Ok(()), |remark| monitor.tell(Event::Note(remark))).map(|()| model)
 }
 
 /// As [`train`], into a file. Finished stages wait in `OUTPUT.parts`, so the same call resumes after
@@ -93,7 +94,7 @@ pub fn train_to(
     monitor: &mut dyn Monitor,
 ) -> Result<Model> {
     let log = settings.window.of(log)?;
-    let method = settings.method(&log, monitor)?;
+    let (method, remark) = settings.method(&log, monitor)?;
     let (checkpoints, job) =
         (Checkpoints::open(output, Kind::Model, settings.restart)?, checksum(&log, &method));
     let (kept, damaged) =
@@ -118,11 +119,13 @@ pub fn train_to(
     if !matches!(written, Err(Error::Device(_) | Error::File { .. } | Error::Cancelled)) {
         store.checkpoints.discard()?;
     }
-    written
+    let model = written?;
+    remark.map_or(Ok(()), |remark| monitor.tell(Event::Note(remark))).map(|()| model)
 }
 
 impl TrainSettings {
-    fn method(&self, log: &Sensors, monitor: &mut dyn Monitor) -> Result<Method> {
+    /// Also gives what the user must be told about the model.
+    fn method(&self, log: &Sensors, monitor: &mut dyn Monitor) -> Result<(Method, Option<String>)> {
         let Self { seed, hints, quantity, calibration, prior, analysis, effort, .. } = self.clone();
         let cells = self.cells.unwrap_or(twin::Options::default().cells);
         require(
@@ -144,7 +147,7 @@ impl TrainSettings {
                 effort,
                 analysis,
             };
-            return Ok(Method::Twin(Box::new(options)));
+            return Ok((Method::Twin(Box::new(options)), None));
         }
         require(calibration == Calibration::default(), "recipe", "must be twin to correct gauges")?;
         require(analysis.is_none(), "analysis", "is only for the twin recipe")?;
@@ -153,6 +156,7 @@ impl TrainSettings {
             "direction",
             "means nothing to the paper recipe, whose waves stand still",
         )?;
+        let mut remark = None;
         let prior = match prior {
             Some(prior) if self.cells.is_some() && cells != prior.cells() => {
                 prior.check_finite("the prior")?;
@@ -165,36 +169,40 @@ impl TrainSettings {
             Some(prior) => prior,
             None => {
                 let quantity = quantity.unwrap_or(Quantity::Temperature);
-                let waves = hints.count.map_or_else(|| count_in(log, monitor), Ok)?;
+                let waves;
+                (waves, remark) = hints.count.map_or_else(|| count_in(log), |count| (count, None));
                 koch_prior(&mut Solver::new(&Device::Cpu), quantity, waves, cells)?
             }
         };
         let usual = paper::Options::default();
         let epochs = usual.epochs.map(|epochs| (epochs as f64 * effort).ceil() as usize);
         let batch = self.batch.unwrap_or(usual.batch);
-        Ok(Method::Paper(paper::Options { seed, epochs, batch, ..usual }, Box::new(prior)))
+        Ok((
+            Method::Paper(paper::Options { seed, epochs, batch, ..usual }, Box::new(prior)),
+            remark,
+        ))
     }
 }
 
 /// The waves that the paper recipe's prior should have: those that the log shows, or else the paper's.
-fn count_in(log: &Sensors, monitor: &mut dyn Monitor) -> Result<usize> {
-    let found = analysis::analyze(log, &Default::default())
-        .ok()
-        .and_then(|found| found.modes.into_iter().next());
-    let Some(mode) = found.filter(|mode| mode.frequency == 0.0 || !mode.ambiguous) else {
-        monitor.step(format!(
-            "the log does not show its count of waves, so the prior has {PAPER_WAVES}"
-        ))?;
-        return Ok(PAPER_WAVES);
-    };
-    if mode.frequency != 0.0 {
-        let note = format!(
-            "{} pass these sensors, and the paper recipe is for sensors that turn with the waves; the twin recipe is for these",
-            mode.waves()
-        );
-        monitor.tell(Event::Note(note))?;
+fn count_in(log: &Sensors) -> (usize, Option<String>) {
+    let found = analysis::analyze(log, &Default::default()).ok();
+    match found.and_then(|found| found.modes.into_iter().next()) {
+        Some(mode) if mode.frequency == 0.0 => (mode.count, None),
+        Some(mode) if !mode.ambiguous => (
+            mode.count,
+            Some(format!(
+                "{} pass these sensors, and the paper recipe is for sensors that turn with the waves; the twin recipe is for these",
+                mode.waves()
+            )),
+        ),
+        _ => (
+            PAPER_WAVES,
+            Some(format!(
+                "the log does not settle its number of waves, so the prior has {PAPER_WAVES}; `count` gives another"
+            )),
+        ),
     }
-    Ok(mode.count)
 }
 
 /// Of all that decides the model but the device.

@@ -41,19 +41,16 @@ impl Segment {
         };
         let family = |(&mode, &frequency): (&usize, &f64)| {
             let mode = &analysis.modes[mode];
-            let odds = |alias: &Alias| {
-                let rival = mode
-                    .rivals
-                    .iter()
-                    .find(|rival| (rival.count, rival.frequency) == (alias.count, alias.frequency));
-                rival.zip(mode.probability).map_or(1.0, |(rival, own)| rival.probability / own)
-            };
             let here = |alias: &Alias| {
                 shown(Alias { frequency: alias.frequency * frequency / mode.frequency, ..*alias })
             };
             KnownWaves {
                 waves: here(&mode.waves()),
-                aliases: mode.aliases.iter().map(|alias| (here(alias), odds(alias))).collect(),
+                aliases: mode
+                    .aliases
+                    .iter()
+                    .map(|alias| (here(alias), mode.likelihood_of(alias)))
+                    .collect(),
             }
         };
         let undersampled =
