@@ -102,12 +102,8 @@ pub(super) fn variance(values: &[f32]) -> f64 {
 
 fn column(log: &Sensors, sensor: usize) -> Option<(Vec<f32>, Channel)> {
     let mut values = log.readings().column(sensor).to_vec();
-    let mut glitches = 0;
-    if let Some([low, high]) = Glitches::bounds_of(ndarray::aview1(&values)) {
-        for value in values.iter_mut().filter(|value| **value < low || **value > high) {
-            (*value, glitches) = (f64::NAN, glitches + 1);
-        }
-    }
+    let glitches = Glitches::of(ndarray::aview1(&values)).rows;
+    glitches.iter().for_each(|&row| values[row] = f64::NAN);
     bridge(&mut values);
     let level = median(values.iter().copied().step_by((values.len() / 4096) | 1));
     let [low, high] = crate::number::bounds(values.iter().copied());
@@ -119,7 +115,10 @@ fn column(log: &Sensors, sensor: usize) -> Option<(Vec<f32>, Channel)> {
     let rms = [width, 16].into_iter().map(rms_of).find(|rms| rms.is_normal())?;
     column.iter_mut().for_each(|value| *value /= rms as f32);
     let place = log.angles().degrees()[sensor] / 360.0;
-    Some((column, Channel { sensor, place, level, scale: rms * (high - low), glitches }))
+    Some((
+        column,
+        Channel { sensor, place, level, scale: rms * (high - low), glitches: glitches.len() },
+    ))
 }
 
 fn bridge(values: &mut [f64]) {

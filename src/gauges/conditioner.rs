@@ -3,7 +3,7 @@
 use std::collections::VecDeque;
 
 use super::{Conditioning, Gauge};
-use crate::ring::Screen;
+use crate::ring::is_outside;
 
 /// Each of the two stages of the slow mean remembers this many waves.
 const DRIFT_WAVES: f64 = 4.0;
@@ -11,6 +11,9 @@ const DRIFT_WAVES: f64 = 4.0;
 const RMS_WAVES: f64 = 1.0;
 /// Below this share of the strongest gauges' RMS, a gauge is dead.
 const DEAD: f64 = 0.25;
+
+/// Readings that are far from those of training are believed once they have lasted for more rows than this.
+const DOUBTED_ROWS: usize = 3;
 
 /// A running mean that starts as a plain one.
 #[derive(Clone, Copy, Default)]
@@ -47,7 +50,9 @@ pub(crate) struct Corrected {
 
 pub(crate) struct Conditioner {
     conditioning: Conditioning,
-    screens: Vec<Screen>,
+    /// The last row as it came, and the rows for which the whole log has been far from that of training.
+    last: Vec<f64>,
+    rows_outside: usize,
     states: Vec<State>,
     /// The last rows, newest first, and how many are kept.
     history: VecDeque<Vec<f64>>,
@@ -63,11 +68,8 @@ impl Conditioner {
             crate::number::bounds(conditioning.gauges.iter().map(|gauge| gauge.delay).chain([0.0]));
         let wait = most.ceil() as usize;
         Self {
-            screens: conditioning
-                .gauges
-                .iter()
-                .map(|gauge| Screen::new(gauge.believable))
-                .collect(),
+            last: vec![f64::NAN; conditioning.gauges.len()],
+            rows_outside: 0,
             states: vec![State::default(); conditioning.gauges.len()],
             conditioning: conditioning.clone(),
             history: VecDeque::new(),
@@ -80,11 +82,31 @@ impl Conditioner {
     /// Takes the next row, and returns the one that has now waited for its delayed readings.
     pub(crate) fn push(&mut self, readings: &[f64]) -> Option<Corrected> {
         self.history.truncate(self.depth - 1);
-        let screened =
-            self.screens.iter_mut().zip(readings).map(|(screen, &reading)| screen.pass(reading));
-        self.history.push_front(screened.collect());
+        let screened = self.screen(readings);
+        self.history.push_front(screened);
         self.rows += 1;
         (self.rows > self.wait).then(|| self.correct())
+    }
+
+    /// Wild readings are missing, however long they last. But where most gauges go on changing out
+    /// there, it is the engine or its units that differ.
+    fn screen(&mut self, readings: &[f64]) -> Vec<f64> {
+        let gauges = || readings.iter().zip(&self.conditioning.gauges);
+        let is_wild = |&(&reading, gauge): &(&f64, &Gauge)| is_outside(reading, gauge.believable);
+        let moving =
+            gauges().zip(&self.last).filter(|(own, last)| is_wild(own) && own.0 != *last).count();
+        let was_believed = self.rows_outside > DOUBTED_ROWS;
+        if 2 * moving > readings.iter().filter(|reading| !reading.is_nan()).count() {
+            self.rows_outside += 1;
+        } else if !was_believed || !gauges().any(|own| is_wild(&own)) {
+            self.rows_outside = 0;
+        }
+        let is_believed = self.rows_outside > DOUBTED_ROWS;
+        if was_believed && !is_believed {
+            self.states.fill(State::default());
+        }
+        self.last.copy_from_slice(readings);
+        gauges().map(|own| if is_wild(&own) && !is_believed { f64::NAN } else { *own.0 }).collect()
     }
 
     /// Ends the log, and returns the rows that were waiting.

@@ -41,12 +41,7 @@ struct Blocks {
 }
 
 impl Blocks {
-    fn measure(
-        readings: ArrayView2<f64>,
-        analysis: &Analysis,
-        gauges: &[Gauge],
-        most_clipped: f64,
-    ) -> Option<Self> {
+    fn measure(readings: ArrayView2<f64>, analysis: &Analysis, most_clipped: f64) -> Option<Self> {
         let (mut blocks, mut waves, mut period) = (Vec::<(Range<usize>, bool)>::new(), 0.0, 0f64);
         let mut strobed = 0.0;
         for stretch in analysis.timeline.iter().filter(|stretch| stretch.phase == Phase::Steady) {
@@ -73,13 +68,11 @@ impl Blocks {
         let table = |measure: &dyn Fn(&[f64], bool) -> f64| {
             Array2::from_shape_fn((blocks.len(), readings.ncols()), |(block, gauge)| {
                 let (rows, has_nodes) = blocks[block].clone();
-                let [low, high] =
-                    gauges[gauge].believable.unwrap_or([f64::NEG_INFINITY, f64::INFINITY]);
                 let present: Vec<_> = readings
                     .slice(s![rows.clone(), gauge])
                     .iter()
                     .copied()
-                    .filter(|value| (low..=high).contains(value))
+                    .filter(|value| !value.is_nan())
                     .collect();
                 let silences = analysis.gauges.get(gauge).map_or(&[][..], |found| &found.silent);
                 let is_dead = silences
@@ -161,7 +154,6 @@ impl Conditioning {
         analysis: Option<&Analysis>,
         known: &Calibration,
     ) -> Result<Self> {
-        let raw_rails = rails(sensors.readings().view());
         let (sensors, glitches) = match known.trust {
             Trust::Trusted => {
                 (Cow::Borrowed(sensors), vec![Glitches::default(); sensors.angles().count()])
@@ -174,10 +166,7 @@ impl Conditioning {
             let rails = if known.trust == Trust::Trusted {
                 [f64::NEG_INFINITY, f64::INFINITY]
             } else {
-                // Screening takes the start off a run of overflows, and may leave too few to notice.
-                [0, 1].map(|side| {
-                    if rails[side].is_finite() { rails[side] } else { raw_rails[sensor][side] }
-                })
+                rails
             };
             let clipped =
                 readings.column(sensor).iter().filter(|reading| rails.contains(reading)).count();
@@ -205,10 +194,8 @@ impl Conditioning {
                 died_at: None,
             }
         };
-        let is_unchanged = matches!(sensors, Cow::Borrowed(_));
-        let screened_rails = if is_unchanged { raw_rails.clone() } else { rails(readings) };
         let mut conditioning = Self {
-            gauges: screened_rails.into_iter().enumerate().map(gauge).collect(),
+            gauges: rails(readings).into_iter().enumerate().map(gauge).collect(),
             period: None,
             level: None,
             keeps_peaks: false,
@@ -220,9 +207,9 @@ impl Conditioning {
             .map(|gauge| gauge.clipped)
             .filter(|&share| share < 0.2)
             .fold(0.0, f64::max);
-        if let Some(blocks) = analysis.and_then(|analysis| {
-            Blocks::measure(readings, analysis, &conditioning.gauges, most_clipped)
-        }) {
+        if let Some(blocks) =
+            analysis.and_then(|analysis| Blocks::measure(readings, analysis, most_clipped))
+        {
             conditioning.even_out(&blocks, known);
             conditioning.keeps_peaks = blocks.lose_every_peak(&conditioning.gauges);
         }

@@ -97,7 +97,7 @@ pub struct Gauge {
     pub rails: [Option<f64>; 2],
     /// The share of the training log's readings that were clipped.
     pub clipped: f64,
-    /// Up to three readings in a row outside these are glitches, and count as missing.
+    /// Readings outside these are glitches, and count as missing, unless most gauges stay outside and vary.
     pub believable: Option<[f64; 2]>,
     /// The glitches in the training log.
     pub glitches: usize,

@@ -9,7 +9,7 @@ use super::formats::text::Reading;
 use super::table::{Channels, Table};
 use super::{Fallible, formats, h5, variables, video};
 use crate::error::{Error, Result, invalid, require};
-use crate::ring::{Angles, Annulus, FIELD_COLUMNS, Field, SOLVER_UNITS, Sensors};
+use crate::ring::{Angles, Annulus, FIELD_COLUMNS, Field, SOLVER_UNITS, Sensors, is_same_name};
 
 /// The most columns that are read beside the gauges.
 const MOST_CHANNELS: usize = 32;
@@ -114,7 +114,8 @@ impl Source {
         Self { layout, ..self }
     }
 
-    /// The same, but if its header has all of these names and its layout picks no columns, it reads those.
+    /// The same, but if its layout picks no columns, it reads those with these names, whatever their case
+    /// or unit. A header that has only some of them is refused.
     pub fn preferring(self, names: &[String]) -> Self {
         Self { preferred: names.to_vec(), ..self }
     }
@@ -271,6 +272,25 @@ impl Source {
         read().map_err(|cause| self.error(cause))
     }
 
+    /// The preferred columns, as a header writes them; none if it has none of them.
+    fn preferred_in(&self, names: &[String]) -> Result<Vec<String>> {
+        let only = |wanted: &String| {
+            let tests: [&dyn Fn(&&String) -> bool; 2] =
+                [&|name| *name == wanted, &|name| is_same_name(name, wanted)];
+            tests
+                .into_iter()
+                .find_map(|test| <[_; 1]>::try_from(Vec::from_iter(names.iter().filter(test))).ok())
+        };
+        let found = Vec::from_iter(self.preferred.iter().flat_map(only).map(|[name]| name.clone()));
+        match self.preferred.iter().find(|wanted| only(wanted).is_none()) {
+            Some(missing) if !found.is_empty() => Err(self.error(format!(
+                "it has no single column {missing:?}, though it has others of {}; give its own names in that order with `columns`",
+                self.preferred.join(", ")
+            ))),
+            _ => Ok(found),
+        }
+    }
+
     /// Also returns up to `spare` columns that were not picked. Video is read at `bins` angles.
     fn read(&self, is_log: bool, bins: Option<usize>, spare: usize) -> Result<(Table, Channels)> {
         if self.kind().as_deref() == Some("grid") {
@@ -280,10 +300,8 @@ impl Source {
         }
         let mut table = self.load(self.reading(), bins)?;
         let mut layout = self.layout.clone();
-        let names = table.column_names().unwrap_or_default();
-        let is_there = |name: &String| names.iter().filter(|known| *known == name).count() == 1;
-        if layout.columns.is_empty() && self.preferred.iter().all(is_there) {
-            layout.columns = self.preferred.clone();
+        if layout.columns.is_empty() {
+            layout.columns = self.preferred_in(&table.column_names().unwrap_or_default())?;
         }
         let mut channels = table.arrange(&layout, spare).map_err(|cause| self.error(cause))?;
         if is_log {

@@ -4,7 +4,7 @@ use super::Curve;
 use super::recipes::{paper, twin};
 use crate::error::{Result, ensure};
 use crate::gauges::Conditioning;
-use crate::ring::{Angles, ReferenceFrame, Sensors};
+use crate::ring::{Angles, ReferenceFrame, Sensors, is_same_name};
 
 /// Two logs have the same rate if their steps are within this share, which allows for rounded times.
 const SAME_RATE: f64 = 0.02;
@@ -74,8 +74,11 @@ impl Description {
             && theirs.iter().zip(ours).all(|(a, b)| (a - b).abs() < 1e-6);
         ensure!(same, "the log's sensors are not at the angles that the model was trained for");
         if let Some((theirs, ours)) = sensors.names.as_ref().zip(self.names.as_ref()) {
+            let is_astray = |(own, here): (&String, &String)| {
+                !is_same_name(own, here) && theirs.iter().any(|name| is_same_name(own, name))
+            };
             ensure!(
-                theirs == ours || !ours.iter().all(|name| theirs.contains(name)),
+                !ours.iter().zip(theirs).any(is_astray),
                 "the log's columns are not in the order that the model was trained on: {}",
                 ours.join(", ")
             );

@@ -298,6 +298,10 @@ impl Model {
     pub fn check(&self, sensors: &Sensors, request: &Request) -> Result<()> {
         sensors.check_axes()?;
         self.description.check_fits(sensors)?;
+        ensure!(
+            sensors.readings().iter().any(|reading| !reading.is_nan()) || sensors.rows() == 0,
+            "the sensor log has no readings"
+        );
         ensure!(request.stride > 0, "the stride must be at least 1");
         ensure!(request.chosen(sensors.rows()).len() > 0, "the sensor log has no rows to rebuild");
         Ok(())

@@ -319,9 +319,7 @@ impl Page {
         }
         let glitches: usize = conditioning.gauges.iter().map(|gauge| gauge.glitches).sum();
         if glitches > 0 {
-            self.text(format!(
-                "lone readings far outside the rest, which count as missing: {glitches}"
-            ));
+            self.text(format!("readings far outside the rest, which count as missing: {glitches}"));
         }
         if conditioning.keeps_peaks {
             self.text("every gauge clips, so none saw the peaks: they are rebuilt flat at the rail, with wide error bars");

@@ -1,4 +1,4 @@
-//! Lone readings far outside all others: a spark, an overflow, or a logger's mark for no value.
+//! Readings far outside all others: a spark, an overflow, or a logger's mark for no value.
 
 use std::borrow::Cow;
 
@@ -9,28 +9,6 @@ use super::Sensors;
 
 /// A glitch lies this many of a sensor's usual ranges outside that range.
 const REACH: f64 = 4.0;
-/// Readings that stay outside for more rows than this are believed.
-const LONGEST: usize = 3;
-
-/// Follows one sensor, and uses no later row.
-#[derive(Clone, Copy)]
-pub(crate) struct Screen {
-    bounds: Option<[f64; 2]>,
-    rows_outside: usize,
-}
-
-impl Screen {
-    pub(crate) fn new(bounds: Option<[f64; 2]>) -> Self {
-        Self { bounds, rows_outside: 0 }
-    }
-
-    /// The next reading, or NaN for a glitch.
-    pub(crate) fn pass(&mut self, reading: f64) -> f64 {
-        let is_outside = self.bounds.is_some_and(|[low, high]| reading < low || reading > high);
-        self.rows_outside = if is_outside { self.rows_outside + 1 } else { 0 };
-        if (1..=LONGEST).contains(&self.rows_outside) { f64::NAN } else { reading }
-    }
-}
 
 /// What one sensor's readings show.
 #[derive(Clone, Default)]
@@ -40,9 +18,12 @@ pub(crate) struct Glitches {
     pub rows: Vec<usize>,
 }
 
+pub(crate) fn is_outside(reading: f64, bounds: Option<[f64; 2]>) -> bool {
+    bounds.is_some_and(|[low, high]| reading < low || reading > high)
+}
+
 impl Glitches {
-    /// What a reading must lie within, if the log can tell.
-    pub(crate) fn bounds_of(readings: ArrayView1<f64>) -> Option<[f64; 2]> {
+    fn bounds_of(readings: ArrayView1<f64>) -> Option<[f64; 2]> {
         let mut present = Vec::from_iter(readings.iter().copied().filter(|value| !value.is_nan()));
         // A logger's mark for no value may repeat any number of times.
         let extremes = crate::number::bounds(present.iter().copied());
@@ -56,11 +37,9 @@ impl Glitches {
         margin.is_normal().then_some([low - margin, high + margin])
     }
 
-    fn of(readings: ArrayView1<f64>) -> Self {
+    pub(crate) fn of(readings: ArrayView1<f64>) -> Self {
         let bounds = Self::bounds_of(readings);
-        let mut screen = Screen::new(bounds);
-        let is_glitch =
-            |&row: &usize| screen.pass(readings[row]).is_nan() && !readings[row].is_nan();
+        let is_glitch = |&row: &usize| is_outside(readings[row], bounds);
         Self { bounds, rows: (0..readings.len()).filter(is_glitch).collect() }
     }
 }

@@ -17,7 +17,7 @@ pub use annulus::Annulus;
 pub(crate) use clipping::rails;
 pub(crate) use fft::RingFft;
 pub use field::{Field, ReferenceFrame, Rotation, SOLVER_UNITS};
-pub(crate) use glitches::{Glitches, Screen};
+pub(crate) use glitches::{Glitches, is_outside};
 pub(crate) use interpolate::{Interpolator, taps};
 #[cfg(feature = "learn")]
 pub(crate) use metrics::NINETY_PERCENT;
@@ -26,5 +26,5 @@ pub use modes::{Regime, Waves};
 pub use rows::{Rows, Window};
 pub use sensors::{Angles, Sensors};
 
-pub(crate) use sensors::FIELD_COLUMNS;
+pub(crate) use sensors::{FIELD_COLUMNS, is_same_name};
 pub(crate) use times::{Times, even_step};

@@ -65,6 +65,12 @@ impl Angles {
     }
 }
 
+/// Whether two columns' names are the same but for their letter case and a unit in brackets.
+pub(crate) fn is_same_name(one: &str, other: &str) -> bool {
+    let stem = |name: &str| name.split(['(', '[']).next().unwrap_or(name).trim().to_lowercase();
+    one == other || (stem(one) == stem(other) && !stem(one).is_empty())
+}
+
 impl TryFrom<Vec<f64>> for Angles {
     type Error = Error;
 

@@ -322,6 +322,17 @@ fn a_later_logs_columns_are_found_by_name() {
         std::fs::read(shell.path(&format!("{name}.npy"))).unwrap()
     });
     assert!(first == later);
+    let text = std::fs::read_to_string(shell.path("later.csv")).unwrap();
+    std::fs::write(
+        shell.path("typed.csv"),
+        text.replacen("P2,P0,P3,P1", "p2 (bar),p0 (bar),p3 (bar),p1 (bar)", 1),
+    )
+    .unwrap();
+    shell.json("reconstruct model.c2r typed.csv --out typed.npy");
+    assert!(std::fs::read(shell.path("typed.npy")).unwrap() == first);
+    std::fs::write(shell.path("part.csv"), text.replacen("P3", "P3b", 1)).unwrap();
+    shell.assert_refuses("reconstruct model.c2r part.csv --out x.npy", "no single column \"P3\"");
+    shell.json("reconstruct model.c2r part.csv --columns P0,P1,P2,P3b --out part.npy");
     shell.assert_refuses(
         "reconstruct model.c2r later.csv --columns 0,1,2,3 --out x.npy",
         "not in the order",
@@ -368,4 +379,49 @@ fn rows_in_step_with_the_waves_do_not_make_good_gauges_look_unequal() {
         corrected.gauges.iter().all(|gauge| (gauge.gain, gauge.offset) == (1.0, 0.0)),
         "{corrected:?}"
     );
+}
+
+#[test]
+fn a_burst_of_wild_readings_is_soon_forgotten_and_rows_before_any_are_flagged() {
+    let readings = sawtooth(&angles(), 2.0, 163.7, 0).slice(s![..5000, ..]).to_owned();
+    let log = |edit: &dyn Fn(&mut Array2<f64>)| {
+        let mut readings = readings.clone();
+        edit(&mut readings);
+        Sensors::new(readings, angles()).unwrap()
+    };
+    let model = train(&log(&|_| ()), Calibration::default());
+    let truth = sawtooth(&Angles::uniform(100).unwrap(), 2.0, 163.7, 0);
+    let misses = |log: &Sensors, rows: std::ops::Range<usize>| {
+        let rebuilt = model
+            .reconstruct_part(
+                log,
+                &Request { rows: rows.clone(), ..Request::default() },
+                &Device::Cpu,
+            )
+            .unwrap();
+        (&rebuilt.field.values - &truth.slice(s![rows, ..]), rebuilt)
+    };
+    let usual = misses(&log(&|_| ()), 2410..3400).0.std(0.0);
+    for (first, gauges) in [(1996, 1..2), (1000, 1..2), (1900, 0..4)] {
+        let burst =
+            log(&|readings| readings.slice_mut(s![first..2000, gauges.clone()]).fill(-9999.0));
+        let (misses, rebuilt) = misses(&burst, 2410..3400);
+        assert!(
+            misses.std(0.0) < 1.05 * usual && !rebuilt.unfamiliar.contains(&true),
+            "{first}: {} against {usual}",
+            misses.std(0.0)
+        );
+    }
+    let (misses, rebuilt) =
+        misses(&log(&|readings| readings.slice_mut(s![..1000, ..]).fill(f64::NAN)), 0..1000);
+    let covered = misses
+        .iter()
+        .zip(&rebuilt.std.unwrap().values)
+        .filter(|(miss, bar)| miss.abs() < 1.645 * *bar)
+        .count();
+    assert!(
+        (85_000..95_000).contains(&covered) && !rebuilt.unfamiliar.contains(&false),
+        "{covered}"
+    );
+    assert!(model.reconstruct(&log(&|readings| readings.fill(f64::NAN)), &Device::Cpu).is_err());
 }

@@ -66,11 +66,15 @@ pub struct Stream {
     /// Rows taken in, and rows that have had their turn.
     taken: usize,
     passed: usize,
+    /// Whether any of the second kind had a reading.
+    has_begun: bool,
 }
 
 /// A row that only the networks have yet to see.
 struct Described {
     mode: usize,
+    /// Whether it comes before the log's first reading.
+    is_blind: bool,
     kriged: Kriged,
     corrected: Corrected,
 }
@@ -124,6 +128,7 @@ impl Stream {
             waiting: VecDeque::new(),
             taken: 0,
             passed: 0,
+            has_begun: false,
         })
     }
 
@@ -191,9 +196,11 @@ impl Stream {
     fn describe_oldest(&mut self) -> Option<Described> {
         let corrected = self.waiting.pop_front()?;
         self.passed += 1;
+        self.has_begun |= corrected.readings.iter().any(|reading| !reading.is_nan());
         let is_wanted = self.request.includes(self.passed - 1);
         is_wanted.then(|| Described {
             mode: self.mode,
+            is_blind: !self.has_begun,
             kriged: self.followers[self.mode].0.describe(self.waiting.len()),
             corrected,
         })
@@ -298,7 +305,7 @@ impl Finisher {
 
     fn row(
         &self,
-        Described { mode, kriged, corrected }: &Described,
+        Described { mode, is_blind, kriged, corrected }: &Described,
         candidates: &[Candidates],
     ) -> Row {
         let (ModeModel { scaling: Scaling { offset, span }, calibration, .. }, setting, _) =
@@ -307,6 +314,8 @@ impl Finisher {
             corrected.relative_rms.map_or(1.0, |relative_rms| relative_rms * self.rms / span);
         let Estimate { waves, field, deviation, kriged, is_unfamiliar } =
             calibration.estimate(setting, kriged, candidates, relative_rms);
+        // The networks never met such rows. Nothing is known of them but the log's own spread.
+        let least = if *is_blind { 1.0 } else { 0.0 };
         let lf: Vec<_> = waves.iter().map(|waves| offset + span * waves).collect();
         let hf: Vec<_> =
             field.iter().zip(&waves).map(|(field, waves)| span * (field - waves)).collect();
@@ -315,9 +324,9 @@ impl Finisher {
             lf,
             hf,
             kriging: kriged.iter().map(|kriged| offset + span * kriged).collect(),
-            std: deviation.iter().map(|deviation| span * deviation).collect(),
+            std: deviation.iter().map(|deviation| span * deviation.max(least)).collect(),
             readings: corrected.readings.clone(),
-            is_unfamiliar,
+            is_unfamiliar: is_unfamiliar || *is_blind,
         }
     }
 }
