@@ -4,7 +4,7 @@ use super::evidence::Motion;
 use super::explain::Group;
 use super::families::Family;
 use super::prior::Speedometer;
-use super::search::Component;
+use super::search::{self, Component};
 use super::signal::Signal;
 use super::timeline::{self, Span};
 use super::{Analysis, Gauge, Lap, Options, Phase, Spectra, Stretch, health, laps, whole_ring};
@@ -36,7 +36,9 @@ impl Account<'_> {
 
     /// Wavenumbers up to `top` are drawn.
     pub(super) fn analysis(&self, top: i32) -> Analysis {
-        let spans = timeline::spans(self.families, self.signal);
+        let unproven =
+            self.families.is_empty().then(|| search::unproven_line(self.residual)).flatten();
+        let spans = timeline::spans(self.families, self.signal, unproven.is_some());
         let mut shown = Vec::from_iter(
             (0..self.families.len())
                 .filter(|family| spans.iter().any(|span| span.families.contains(family))),
@@ -111,7 +113,7 @@ impl Account<'_> {
         }
         analysis.events = timeline::events(&analysis.timeline);
         whole_ring::add_standing(&mut analysis, self.log);
-        self.add_notes(&mut analysis, &shown);
+        self.add_notes(&mut analysis, &shown, unproven.map(|line| line.frequency.recip()));
         analysis.ambiguous |= analysis.timeline.iter().any(|stretch| stretch.ambiguous);
         analysis
     }

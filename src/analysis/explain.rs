@@ -130,7 +130,11 @@ fn independence(track: &Track, partner: &Track, rest: &Signal) -> f64 {
         excerpt.rows.iter().map(|&row| [track.phase_at(row), partner.phase_at(row)]),
     );
     let power = |times: f64, shift: f64| {
-        excerpt.power(phases.iter().map(|[own, theirs]| times * own + shift * theirs))
+        excerpt
+            .amplitudes(phases.iter().map(|[own, theirs]| times * own + shift * theirs))
+            .iter()
+            .map(|own| own.norm_sqr())
+            .sum::<f64>()
     };
     let floor = 0.02 * power(1.0, 0.0);
     let odds = 1.5 * ((power(2.0, 0.0) + floor) / (power(1.0, 1.0) + floor)).ln();
@@ -177,15 +181,19 @@ pub(super) fn groups(
     let mut groups = Vec::<Group>::new();
     for members in sets {
         let own = &components[members[0]];
-        let beside =
-            groups.iter().enumerate().filter(|(_, group)| group.partner.is_none()).find_map(
-                |(index, group)| {
-                    let shared = |&member: &usize| track(member).overlap(&own.track).len();
-                    let other = group.members.iter().copied().max_by_key(shared)?;
-                    (2 * group.members.iter().map(shared).sum::<usize>() > own.track.rows.len())
-                        .then_some((index, &components[other]))
-                },
-            );
+        let beside = groups
+            .iter()
+            .enumerate()
+            .filter(|(_, group)| group.partner.is_none())
+            .find_map(|(index, group)| {
+                let shared = |&member: &usize| track(member).overlap(&own.track).len();
+                let other = group.members.iter().copied().max_by_key(shared)?;
+                // One mode's track may run a little way into the next, which is as strong.
+                let least = if own.track.power() > 0.5 * track(other).power() { 0.7 } else { 0.5 };
+                (group.members.iter().map(shared).sum::<usize>() as f64
+                    > least * own.track.rows.len() as f64)
+                    .then_some((index, &components[other]))
+            });
         own.add_to(residual, 1.0);
         let evidence = Evidence::of(own, residual, top, interval, beside.is_none());
         own.add_to(residual, -1.0);

@@ -15,6 +15,8 @@ const SURE: f64 = 0.97;
 const NAMED: f64 = 0.005;
 /// A reading that the angles leave open is a tie above these odds.
 const TIED: f64 = 0.05;
+/// The probability that is allowed for [`Component::other_order`]. The waveforms cannot weigh it.
+const OTHER_ORDER: f64 = 0.3;
 /// Waves with one count and direction are one family within this ratio of speeds.
 const SAME_SPEED: f64 = 1.25;
 pub(super) const PROFILE_BINS: usize = 64;
@@ -178,6 +180,22 @@ impl<'a> Family<'a> {
                 is_tied |= fits_alike;
             }
         }
+        // The same speed with more waves that are unequal, or with fewer whose harmonic the mounts amplify.
+        let (kind, count, frequency) = rival(first);
+        let other = self.components[0].0.other_order.map(|order| order * count as f64);
+        if let Some(other) = other
+            .filter(|other| (other - other.round()).abs() < 1e-6 && kind != Explanation::Pulsing)
+        {
+            probability *= 1.0 - OTHER_ORDER;
+            rivals.iter_mut().for_each(|rival| rival.probability *= 1.0 - OTHER_ORDER);
+            rivals.push(Rival {
+                kind,
+                count: other.round() as usize,
+                frequency: frequency / interval,
+                probability: OTHER_ORDER,
+            });
+            rivals.sort_by(|a, b| b.probability.total_cmp(&a.probability));
+        }
         // Wrong angles look like uneven pulses, unless the whole ring has ruled out all else.
         let is_disorder = first.motion == Motion::Uneven && group.readings.len() > 1;
         Doubts {
@@ -209,6 +227,10 @@ impl<'a> Family<'a> {
         let (aliases, frame_rate_aliases) = rivals
             .iter()
             .filter(|rival| rival.kind == Explanation::Waves && is_ambiguous)
+            .filter(|rival| {
+                rival.frequency != group.waves(&reading).frequency / interval
+                    || rival.count == waves.count
+            })
             .map(|rival| Alias { count: rival.count, frequency: rival.frequency })
             .partition(|alias| (passing(alias.count, alias.frequency) / own - 1.0).abs() < 1e-6);
         let totals =

@@ -97,7 +97,8 @@ pub fn analyze(log: &Sensors, options: &Options) -> Result<Analysis> {
     }
     let mut signal = whole.at_most(SEARCHED);
     let mut residual = signal.clone();
-    let components = search::components(&mut residual, interval);
+    let speedometer = Speedometer::new(options, interval);
+    let components = search::components(&mut residual, interval, speedometer);
     components
         .iter()
         .filter(|component| component.is_background)
@@ -107,7 +108,6 @@ pub fn analyze(log: &Sensors, options: &Options) -> Result<Analysis> {
         .clamp(MOST_WAVES.0, MOST_WAVES.1)
         .max(options.hints.count.unwrap_or(0)) as i32;
     let mut groups = explain::groups(&components, &mut residual, &signal, top, interval);
-    let speedometer = Speedometer::new(options, interval);
     Judge { speedometer, hints: options.hints, gauges: signal.columns.len(), rows }
         .read(&mut groups);
     whole_ring::overrule(&mut groups, &components, log);

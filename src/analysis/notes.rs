@@ -4,6 +4,7 @@ use std::f64::consts::TAU;
 
 use super::account::Account;
 use super::evidence::Motion;
+use super::explain::{Group, Reading};
 use super::{Analysis, Gauge, Hints, Mode, Phase};
 use crate::number::{bounds, figure};
 
@@ -12,25 +13,34 @@ const CREDIBLE: f64 = 0.1;
 /// So does a periodic part that no family explains, with this share of the leading one's energy.
 const STRONG: f64 = 0.4;
 
-/// And so does a log with fewer cycles than this.
+/// A modulation has less than this share of its waves' power.
+const RIVALLING: f64 = 0.5;
+/// A log with fewer cycles than this leaves their frequency in doubt.
 const FEW_CYCLES: f64 = 4.0;
 
 impl Account<'_> {
-    /// `shown` are the families in the timeline, strongest first.
-    pub(super) fn add_notes(&self, analysis: &mut Analysis, shown: &[usize]) {
+    /// `shown` are the families in the timeline, strongest first. `unproven` is the period of a
+    /// strong line that could not be followed.
+    pub(super) fn add_notes(
+        &self,
+        analysis: &mut Analysis,
+        shown: &[usize],
+        unproven: Option<f64>,
+    ) {
         let doubts = [
             self.radians(),
             self.impossible_speed(shown),
             self.unnamed(shown),
             self.possible_opposed(),
             self.brief(shown),
+            unproven.map(|period| format!("There is a strong line at {}. The log is too short to show whether waves make it, or a resonance.", self.hertz(period))),
         ];
         if doubts[0].is_some() {
             analysis.modes.iter_mut().for_each(|mode| mode.ambiguous = true);
         }
         analysis.ambiguous |= doubts.iter().any(Option::is_some);
         let remarks = [
-            self.without_waves(analysis),
+            self.without_waves(analysis).filter(|_| !analysis.ambiguous),
             self.one_gauge(analysis),
             self.unused_hints(analysis),
             self.suspected_delays(analysis, shown),
@@ -84,18 +94,24 @@ impl Account<'_> {
     /// A strong component that is in no stretch, or is put down to modulation.
     fn unnamed(&self, shown: &[usize]) -> Option<String> {
         let energy = |&member: &usize| self.components[member].energy();
-        let is_shown = |group: &&super::explain::Group| {
+        let is_shown = |group: &&Group| {
             shown
                 .iter()
                 .flat_map(|&family| &self.families[family].groups)
                 .any(|known| std::ptr::eq(*known, *group))
         };
         let (named, mut unnamed): (Vec<_>, Vec<_>) = self.groups.iter().partition(is_shown);
-        // A modulation that goes round with the waves is explained, unless it has fronts of its own.
+        // A modulation that goes round with the waves is explained, unless it has fronts of its own or
+        // rivals them.
+        let power = |group: &Group| self.components[group.members[0]].track.power();
         unnamed.retain(|group| {
-            !(group.readings[0].is_modulation
-                && matches!(group.readings[0].motion, Motion::Waves(_))
-                && group.partner.is_some_and(|(_, independence)| independence < 1.5))
+            let is_slight = |(partner, independence): (usize, f64)| {
+                independence < 1.5 && power(group) < RIVALLING * power(&self.groups[partner])
+            };
+            let Reading { is_modulation, motion, .. } = group.readings[0];
+            !(is_modulation
+                && matches!(motion, Motion::Waves(_))
+                && group.partner.is_some_and(is_slight))
         });
         let [known, rest] = [&named, &unnamed]
             .map(|groups| groups.iter().flat_map(|group| &group.members).map(energy).sum::<f64>());
@@ -150,6 +166,7 @@ impl Account<'_> {
     fn one_gauge(&self, analysis: &Analysis) -> Option<String> {
         let group = self.groups.first().filter(|group| {
             group.evidence.gauges.len() == 1
+                && self.options.hints.count.is_none()
                 && analysis.timeline.iter().any(|stretch| stretch.ambiguous)
         })?;
         Some(format!(

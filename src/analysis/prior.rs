@@ -67,6 +67,10 @@ impl Speedometer {
         self.scaled(frequency).is_none_or(|(speed, speeds)| speeds.possible.contains(&speed))
     }
 
+    pub(super) fn is_too_slow(self, frequency: f64) -> bool {
+        self.scaled(frequency).is_some_and(|(speed, speeds)| speed < *speeds.possible.start())
+    }
+
     /// The log of the prior density of waves at this frequency.
     pub(super) fn of_waves(self, frequency: f64) -> f64 {
         self.scaled(frequency)

@@ -9,9 +9,10 @@ use rayon::prelude::*;
 use rustfft::num_complex::Complex;
 
 use super::lines::{Line, Periodogram, sum, windows};
+use super::prior::Speedometer;
 use super::signal::Signal;
 use super::track::{SHORT_LOG, Track};
-use super::waveform::{Waveform, advanced};
+use super::waveform::{HARMONICS, Waveform, advanced};
 use crate::number::mean;
 
 /// The log of the odds against noise that a component needs.
@@ -40,6 +41,8 @@ pub(super) struct Component {
     pub profiles: Vec<Vec<f32>>,
     /// Whether it is hum, or another slow oscillation that is not the waves'.
     pub is_background: bool,
+    /// A multiple or a fraction of its frequency at which its fronts may pass instead.
+    pub other_order: Option<f64>,
 }
 
 impl Component {
@@ -61,6 +64,7 @@ impl Component {
                 profiles: track.waveforms.iter().map(profile).collect(),
                 track,
                 is_background,
+                other_order: None,
             };
         }
         let bins = (2 * track.period() as usize)
@@ -69,7 +73,12 @@ impl Component {
         let (places, width) =
             (places(&track, bins), (track.stride * track.period()).round() as usize);
         let profile = |column: &Vec<f32>| fold(&column[track.rows.clone()], &places, width, bins);
-        Self { profiles: signal.columns.par_iter().map(profile).collect(), track, is_background }
+        Self {
+            profiles: signal.columns.par_iter().map(profile).collect(),
+            track,
+            is_background,
+            other_order: None,
+        }
     }
 
     /// Adds it to a signal, `times` over.
@@ -195,48 +204,104 @@ impl Excerpt {
         }
     }
 
-    /// The variance, at the mean gauge, of the line with these phases.
-    pub(super) fn power(&self, phases: impl Iterator<Item = f64>) -> f64 {
+    /// Half the complex amplitude, at each gauge, of the line with these phases.
+    pub(super) fn amplitudes(&self, phases: impl Iterator<Item = f64>) -> Vec<Complex<f64>> {
         let basis = Vec::from_iter(phases.map(|phase| Complex::cis(-TAU * phase)));
-        let of = |column: &Vec<f64>| {
-            basis
-                .iter()
-                .zip(column)
-                .map(|(basis, value)| basis * value)
-                .sum::<Complex<f64>>()
-                .norm_sqr()
-        };
-        2.0 * mean(self.columns.iter().map(of))
+        self.columns
+            .iter()
+            .map(|column| basis.iter().zip(column).map(|(basis, value)| basis * value).sum())
+            .collect()
     }
 }
 
-/// The fundamental, if the track follows a harmonic that a mount amplifies.
+/// A harmonic that is a line in its own right: it outweighs the track's fundamental, or has nothing
+/// beside it, as when the waves happen to keep step with a slow oscillation.
+fn overtone(track: &Track) -> Option<Line> {
+    let powers = track.harmonic_powers();
+    let h = (1..HARMONICS).max_by(|&a, &b| powers[a].total_cmp(&powers[b]))?;
+    let beside = mean(
+        [h - 1, h + 1]
+            .into_iter()
+            .filter(|&other| other > 0)
+            .filter_map(|other| powers.get(other).copied()),
+    );
+    let rows = super::middle(&track.rows, (4.0 * track.stride * track.period()) as usize + 32);
+    (powers[h] > 3.0 * powers[0] || (powers[h] > 0.1 * powers[0] && beside < 0.02 * powers[h]))
+        .then(|| track.line(rows, (h + 1) as f64))
+}
+
+/// Which harmonic the track may follow, if the mounts amplify one, and whether that is the likelier case.
 ///
-/// Unevenly spaced waves also have lines below their passing frequency, but then they have as strong
-/// ones above it. Past a resonance, little is left.
-fn fundamental(signal: &Signal, track: &Track) -> Option<Line> {
+/// Unequal or unevenly spaced waves also have lines below their passing frequency. But those are weak,
+/// and every gauge shows them alike, where no two resonant mounts do.
+fn fundamental(signal: &Signal, track: &Track) -> Option<(usize, bool)> {
     let excerpt = Excerpt::new(signal, &track.rows, [track.period(); 2]);
     let phases = Vec::from_iter(excerpt.rows.iter().map(|&row| track.phase_at(row)));
     let cycles = phases.last()? - phases[0];
-    let power = |order: f64| excerpt.power(phases.iter().map(|phase| order * phase));
+    let line = |order: f64| excerpt.amplitudes(phases.iter().map(|phase| order * phase));
+    let power = |order: f64| 2.0 * mean(line(order).iter().map(Complex::norm_sqr));
     let own = power(1.0);
-    let is_fundamental = |&divisor: &usize| {
-        let order = (divisor as f64).recip();
-        let lower = power(order);
-        let beside =
-            || [-3.0, 3.0].map(|bins| power(order + bins / cycles)).into_iter().fold(0.0, f64::max);
-        let above = || {
-            [(1.5 * divisor as f64).ceil() * order, 2.0].map(power).into_iter().fold(0.0, f64::max)
+    let verdict = |divisor: usize| {
+        let (order, lower) = ((divisor as f64).recip(), power((divisor as f64).recip()));
+        let is_a_line = || {
+            lower
+                > 10.0
+                    * [-3.0, 3.0]
+                        .map(|bins| power(order + bins / cycles))
+                        .into_iter()
+                        .fold(0.0, f64::max)
         };
-        lower > 0.3 * own
-            || (lower > 0.02 * own
-                && lower > 10.0 * beside()
-                && lower > 2.0 * above()
-                && power(1.0 + order) > 0.002 * own)
+        let has_harmonics = || power(if divisor == 2 { 1.5 } else { 2.0 * order }) > 0.01 * lower;
+        // Past a resonance, little is left.
+        let ends_here = || {
+            lower
+                > 2.0
+                    * [(1.5 * divisor as f64).ceil() * order, 2.0]
+                        .map(power)
+                        .into_iter()
+                        .fold(0.0, f64::max)
+        };
+        let gauges_differ = || {
+            let biphases = line(1.0)
+                .into_iter()
+                .zip(line(order))
+                .map(|(own, lower)| 2.0 * (own.arg() - divisor as f64 * lower.arg()));
+            signal.columns.len() == 1
+                || biphases.map(Complex::cis).sum::<Complex<f64>>().norm()
+                    < 0.97 * signal.columns.len() as f64
+        };
+        let is_strong = lower > 0.3 * own;
+        (lower > 0.02 * own && has_harmonics() && (is_strong || (is_a_line() && ends_here())))
+            .then(|| (divisor, is_strong || gauges_differ()))
     };
-    let divisor = (2..=HIGHEST_HARMONIC.min((cycles / 6.0) as usize)).rev().find(is_fundamental)?;
-    let rows = super::middle(&track.rows, (16.0 * divisor as f64 * track.period()) as usize);
-    Some(track.line(rows, (divisor as f64).recip()))
+    (2..=HIGHEST_HARMONIC.min((cycles / 6.0) as usize)).rev().find_map(verdict)
+}
+
+/// The track at the frequency with which fronts pass, if that is not the one that it follows; and any
+/// multiple or fraction of that frequency at which they may pass instead.
+fn at_passing_frequency(signal: &Signal, track: Track) -> (Track, Option<f64>) {
+    let instead = |line: Option<Line>, track: Track| {
+        let other = line.and_then(|line| Track::follow(signal, &line));
+        other
+            .filter(|other| other.evidence > CONVINCING && other.power() > 0.01 * track.power())
+            .unwrap_or(track)
+    };
+    let track = instead(overtone(&track), track);
+    let Some((divisor, is_likely)) = fundamental(signal, &track) else { return (track, None) };
+    let (order, period) = ((divisor as f64).recip(), track.period());
+    let rows = super::middle(&track.rows, (16.0 * divisor as f64 * period) as usize);
+    let track = instead(is_likely.then(|| track.line(rows, order)), track);
+    if track.period() < 1.5 * period {
+        return (track, Some(order));
+    }
+    // One gauge that shows the lower line as the stronger settles it.
+    let is_weak = |own: &Waveform| {
+        own.mean.get(divisor - 1).is_none_or(|harmonic| {
+            harmonic.norm_sqr() > 3.0 * own.mean[0].norm_sqr() || *harmonic == Complex::ZERO
+        })
+    };
+    let is_open = track.waveforms.iter().all(is_weak);
+    (track, is_open.then_some(divisor as f64))
 }
 
 /// A log of a few cycles cannot show that they repeat, but many gauges can show that they travel.
@@ -250,6 +315,20 @@ fn spatial_evidence(signal: &Signal, track: &Track) -> f64 {
         * (1.01 - coherence).ln()
         * (4.0 * track.power() / variance).min(2.0);
     if is_short { odds.max(0.0) } else { 0.0 }
+}
+
+type Plans = BTreeMap<usize, Periodogram>;
+
+fn strongest(
+    plans: &mut Plans,
+    signal: &Signal,
+    rows: &Range<usize>,
+    tried: &[f64],
+) -> Option<Line> {
+    plans
+        .entry(rows.len())
+        .or_insert_with(|| Periodogram::new(rows.len()))
+        .strongest(signal, rows, tried)
 }
 
 struct Window {
@@ -268,14 +347,11 @@ impl Window {
 }
 
 /// Finds the components, and leaves what they do not explain in `signal`. `interval` is in seconds.
-pub(super) fn components(signal: &mut Signal, interval: Option<f64>) -> Vec<Component> {
-    type Plans = BTreeMap<usize, Periodogram>;
-    let strongest = |plans: &mut Plans, signal: &Signal, rows: &Range<usize>, tried: &[f64]| {
-        plans
-            .entry(rows.len())
-            .or_insert_with(|| Periodogram::new(rows.len()))
-            .strongest(signal, rows, tried)
-    };
+pub(super) fn components(
+    signal: &mut Signal,
+    interval: Option<f64>,
+    speedometer: Speedometer,
+) -> Vec<Component> {
     let mut windows: Vec<_> = windows(signal.rows())
         .into_par_iter()
         .map_init(Plans::new, |plans, rows| Window {
@@ -321,16 +397,13 @@ pub(super) fn components(signal: &mut Signal, interval: Option<f64>) -> Vec<Comp
             };
             match track {
                 Some(track) if is_real(&track) => {
-                    let lower =
-                        fundamental(signal, &track).and_then(|line| Track::follow(signal, &line));
-                    let track = lower
-                        .filter(|lower| {
-                            lower.evidence > CONVINCING && lower.power() > 0.01 * track.power()
-                        })
-                        .unwrap_or(track);
-                    let is_background =
-                        interval.is_some_and(|interval| is_background(&track, interval));
-                    let component = Component::measure(track, signal, is_background);
+                    let (track, other_order) = at_passing_frequency(signal, track);
+                    let is_background = interval
+                        .is_some_and(|interval| is_background(&track, interval, speedometer));
+                    let component = Component {
+                        other_order,
+                        ..Component::measure(track, signal, is_background)
+                    };
                     component.add_to(signal, -1.0);
                     // A component elsewhere leaves this window's line as it was.
                     window.tried.extend(
@@ -349,6 +422,19 @@ pub(super) fn components(signal: &mut Signal, interval: Option<f64>) -> Vec<Comp
             window.seen = found.len();
             queue.push((window.priority(), index));
         }
+    }
+    // A sine beside much quicker waves is chugging, whatever the time's unit.
+    for index in 0..found.len() {
+        let track = &found[index].track;
+        let is_quicker = |other: &Component| {
+            let Component { track: other, is_background, .. } = other;
+            !is_background
+                && other.has_fronts()
+                && 4.0 * other.period() < track.period()
+                && other.power() > 0.1 * track.power()
+                && 4 * other.overlap(track).len() > track.rows.len()
+        };
+        found[index].is_background |= !track.has_fronts() && found.iter().any(is_quicker);
     }
     separate(&mut found, signal);
     found
@@ -381,13 +467,31 @@ fn separate(found: &mut [Component], residual: &mut Signal) {
             again.evidence > track.evidence
                 && 10 * again.overlap(track).len() > 9 * track.rows.len()
         });
-        found[index] = Component::measure(again.unwrap_or_else(|| track.clone()), residual, false);
+        found[index] = Component {
+            other_order: found[index].other_order,
+            ..Component::measure(again.unwrap_or_else(|| track.clone()), residual, false)
+        };
         found[index].add_to(residual, -1.0);
     }
 }
 
+/// A line that holds much of what is left in a log with few of its cycles. It may be waves that have
+/// too little time to show that they repeat.
+pub(super) fn unproven_line(residual: &Signal) -> Option<Line> {
+    const FEW_CYCLES: f64 = 400.0;
+    let windows = windows(residual.rows());
+    let mut plans = Plans::new();
+    let long = windows.iter().filter(|rows| 8 * rows.len() > residual.rows());
+    let lines = long.filter_map(|rows| strongest(&mut plans, residual, rows, &[])).filter(|line| {
+        let cycles = line.frequency * residual.rows() as f64;
+        let variance = mean(residual.variances(line.rows.clone(), (4.0 / line.frequency) as usize));
+        (8.0..FEW_CYCLES).contains(&cycles) && line.power > 0.2 * variance
+    });
+    lines.max_by(|a, b| a.power.total_cmp(&b.power))
+}
+
 /// Whether it is the mains or a low harmonic of it, or too slow for any engine that is logged so fast.
-fn is_background(track: &Track, interval: f64) -> bool {
+fn is_background(track: &Track, interval: f64, speedometer: Speedometer) -> bool {
     /// In hertz: the slowest waves, and the row rate above which the time is surely in seconds.
     const SLOWEST: f64 = 250.0;
     const FAST_LOG: f64 = 10_000.0;
@@ -396,5 +500,12 @@ fn is_background(track: &Track, interval: f64) -> bool {
     let is_multiple = |mains: f64| {
         (1..=7).any(|order| (hertz / (mains * f64::from(order)) - 1.0).abs() < tolerance)
     };
-    is_multiple(50.0) || is_multiple(60.0) || (hertz < SLOWEST && interval * FAST_LOG < 1.0)
+    // Far slower still, it is the time's unit that is wrong.
+    let is_chugging = !track.has_fronts()
+        && speedometer.is_too_slow(track.period().recip())
+        && !speedometer.is_too_slow(30.0 / track.period());
+    is_chugging
+        || is_multiple(50.0)
+        || is_multiple(60.0)
+        || (hertz < SLOWEST && interval * FAST_LOG < 1.0)
 }

@@ -74,16 +74,19 @@ fn recorded(signal: &Signal, rows: Range<usize>) -> usize {
 }
 
 /// Cuts the log where its families change. `signal` is the log without its hum.
-pub(super) fn spans(families: &[Family], signal: &Signal) -> Vec<Span> {
+pub(super) fn spans(families: &[Family], signal: &Signal, has_a_line: bool) -> Vec<Span> {
     let rows = signal.rows();
     let mut runs = Vec::from_iter(families.iter().map(|family| runs(family, families, signal)));
     // A few laps between ignition and the first steady waves are part of the ignition.
     let first = (0..runs.len())
         .filter(|&family| !runs[family].is_empty())
         .min_by_key(|&family| runs[family][0].start);
-    if let Some(first) = first.filter(|_| runs.iter().flatten().count() > 1) {
+    if let Some(first) = first {
         let (run, lap) = (&runs[first][0], families[first].waves().frequency.abs().recip());
-        if run.start > 0 && (run.len() as f64) < STARTING * lap {
+        let is_later = |other: &&Range<usize>| other.start > run.start.midpoint(run.end);
+        let (later, all) =
+            (runs.iter().flatten().filter(is_later).count(), runs.iter().flatten().count());
+        if later > 0 && later + 1 == all && run.start > 0 && (run.len() as f64) < STARTING * lap {
             runs[first].remove(0);
         }
     }
@@ -156,11 +159,11 @@ pub(super) fn spans(families: &[Family], signal: &Signal) -> Vec<Span> {
     let width = families.first().map_or((rows / 400).clamp(16, 256), |family| {
         (family.groups[0].evidence.period as usize).max(8)
     });
-    with_quiet(spans, signal, width)
+    with_quiet(spans, signal, width, has_a_line || !families.is_empty())
 }
 
 /// Splits the spans without waves where the engine lights and goes out.
-fn with_quiet(spans: Vec<Span>, signal: &Signal, width: usize) -> Vec<Span> {
+fn with_quiet(spans: Vec<Span>, signal: &Signal, width: usize, has_a_line: bool) -> Vec<Span> {
     let blocks = (signal.rows() / width).max(1);
     let block = |index: usize| {
         median(
@@ -193,7 +196,7 @@ fn with_quiet(spans: Vec<Span>, signal: &Signal, width: usize) -> Vec<Span> {
         true if loudest > BURNING.1 * quietest => (quietest * loudest).sqrt().max(1e-3 * loudest),
         // With no change to go by, electronics make white noise, and flames do not.
         true => {
-            if is_white(signal) {
+            if !has_a_line && is_white(signal) {
                 f64::INFINITY
             } else {
                 0.0

@@ -9,11 +9,15 @@ use rayon::prelude::*;
 
 use super::lines::Line;
 use super::signal::Signal;
-use super::waveform::{Frame, Harmonics, Waveform, advanced, bicoherence, demodulate, steadiness};
+use super::waveform::{
+    Frame, HARMONICS, Harmonics, Waveform, advanced, bicoherence, demodulate, steadiness,
+};
 use crate::number::{mean, median};
 
-/// Frames are a whole number of cycles apart, and at least this many rows.
-const FEWEST_ROWS: f64 = 6.0;
+/// Frames are a whole number of cycles apart, and at least this many rows; or, to save time in a long
+/// log, this many.
+const FEWEST_ROWS: (f64, f64) = (3.0, 8.0);
+const LONG_LOG: usize = 20_000;
 /// How far a frame's phase is expected to miss its forecast, in cycles, and the share of a miss that
 /// corrects the frequency.
 const PHASE_SPREAD: f64 = 0.04;
@@ -262,7 +266,12 @@ impl Track {
     /// `None` if the line does not repeat even in its own window.
     pub(super) fn follow(signal: &Signal, line: &Line) -> Option<Self> {
         let (period, gauges) = (line.frequency.recip(), signal.columns.len());
-        let follower = Follower { signal, stride: (FEWEST_ROWS / period).ceil() };
+        // A window must also be long enough to tell the line from its image about half the row rate.
+        let fewest = if signal.rows() < LONG_LOG { FEWEST_ROWS.0 } else { FEWEST_ROWS.1 };
+        let follower = Follower {
+            signal,
+            stride: (fewest / period).max(1.25 / (period - 2.0).max(0.15)).ceil(),
+        };
         // The line's power comes from the middle of its window.
         let margin = if line.rows.len() as f64 > 8.0 * period { line.rows.len() / 6 } else { 0 };
         let rows = line.rows.start + margin..line.rows.end - margin;
@@ -341,9 +350,19 @@ impl Track {
         self.rows.len() as f64 / self.period()
     }
 
-    /// The fundamental's variance at the mean gauge.
+    /// Each harmonic's variance at the mean gauge.
+    pub(super) fn harmonic_powers(&self) -> [f64; HARMONICS] {
+        std::array::from_fn(|h| mean(self.waveforms.iter().map(|own| 0.5 * own.mean[h].norm_sqr())))
+    }
+
+    /// The fundamental's.
     pub(super) fn power(&self) -> f64 {
         mean(self.waveforms.iter().map(|own| 0.5 * own.mean[0].norm_sqr()))
+    }
+
+    /// Whether it is more than a sine.
+    pub(super) fn has_fronts(&self) -> bool {
+        self.harmonic_powers()[1..3].iter().sum::<f64>() > 0.03 * self.power()
     }
 
     /// The cycles from the first knot to a row.

@@ -99,7 +99,11 @@ fn read(path: &Path) -> Fallible<Vec<Firing>> {
             (0..header.len()).filter(|&index| index != column && !header[index].is_empty());
         Ok(Firing {
             name: name.to_owned(),
-            source: path.with_file_name("").join(name).to_string_lossy().parse()?,
+            source: path
+                .with_file_name("")
+                .join(name.replace('\\', "/"))
+                .to_string_lossy()
+                .parse()?,
             conditions: others.map(|index| (header[index].to_owned(), cell(index))).collect(),
         })
     };

@@ -170,7 +170,7 @@ impl Source {
     }
 
     /// Reads a `[time, sensor]` array. `angles` may be left out where the file records them, or has
-    /// 32 columns or more, which then lie evenly around the ring.
+    /// one column or at least 32, which then lie evenly around the ring.
     /// Video gives a column for each angle.
     pub fn read_sensors(&self, angles: Option<&Angles>) -> Result<Sensors> {
         Ok(self.read_log(angles, 0)?.log)
@@ -197,6 +197,7 @@ impl Source {
         let angles = match (angles, &recorded) {
             (Some(given), _) => Ok(given.clone()),
             (None, Some(recorded)) => Angles::new(recorded.clone()),
+            (None, None) if values.ncols() == 1 => Angles::uniform(1),
             (None, None) if values.ncols() >= FIELD_COLUMNS && !table.has_odd_grid => {
                 Angles::uniform(values.ncols())
             }

@@ -29,7 +29,14 @@ pub(super) fn stack_in(archive: &dyn Archive, name: Option<&str>) -> Option<usiz
 }
 
 pub(super) fn read_tiff(path: &Path, layout: &Layout, bins: Option<usize>) -> Fallible<Table> {
-    read(&mut |visit| formats::tiff::frames(path, visit), layout, bins)
+    let explained = |cause: Box<dyn std::error::Error>| match cause.downcast_ref() {
+        Some(tiff::TiffError::UnsupportedError(_)) => {
+            format!("{cause}; save it as grey, with no compression, LZW or Deflate").into()
+        }
+        Some(_) => format!("it is cut short or damaged: {cause}").into(),
+        None => cause,
+    };
+    read(&mut |visit| formats::tiff::frames(path, visit).map_err(explained), layout, bins)
 }
 
 /// A vector of as many times beside the frames gives their times.

@@ -8,8 +8,10 @@ use rand::prelude::*;
 use crate::error::{Result, ensure, invalid};
 use crate::number::{evenly, mean, quantile};
 
-/// A pixel is on the ring above this share of the way from the background's activity to the highest.
-const ACTIVE: f64 = 0.3;
+/// A pixel is on the ring above one of these shares of the way from the background's activity to the
+/// highest. The lower ones are for a ring that something else outshines.
+const ACTIVE: [f64; 3] = [0.3, 0.1, 0.03];
+const SECTORS: usize = 36;
 /// Circles are drawn through this many triples of at most this many active pixels.
 const TRIALS: usize = 300;
 const SAMPLED: usize = 2000;
@@ -51,16 +53,20 @@ fn off(([x, y], radius): Circle, point: &[f64; 2]) -> f64 {
 impl Annulus {
     /// The ring of pixels that flicker. Masked sectors, glints and a burnt-in clock do not move it.
     pub(crate) fn find(activity: Array2<f64>) -> Result<Self> {
-        let unfound = || {
-            invalid!(
-                "no ring of flickering pixels is found in its frames; give the ring's place with `annulus`"
-            )
-        };
         // The ring may be a small part of the frame, and a few hot pixels brighter than it.
         let [low, high] = [0.1, 1.0 - 0.5 / (activity.len() as f64).sqrt()]
             .map(|share| quantile(activity.iter().copied(), share));
-        let active =
-            activity.indexed_iter().filter(|(_, value)| **value > low + ACTIVE * (high - low));
+        let rings =
+            ACTIVE.iter().filter_map(|share| Self::above(low + share * (high - low), &activity));
+        let (_, ring) = rings.min_by_key(|(sectors, _)| SECTORS - sectors).ok_or_else(|| {
+            invalid!("no ring of flickering pixels is found in its frames; give the ring's place with `annulus`")
+        })?;
+        Ok(Self { activity, ..ring })
+    }
+
+    /// The ring that most pixels above a level lie on, with the number of its sectors that have some.
+    fn above(level: f64, activity: &Array2<f64>) -> Option<(usize, Self)> {
+        let active = activity.indexed_iter().filter(|(_, value)| **value > level);
         let points = Vec::from_iter(active.map(|((y, x), _)| [x as f64, y as f64]));
         let sample = Vec::from_iter(evenly(points.len(), SAMPLED).map(|index| points[index]));
         let (mut rng, size) =
@@ -70,14 +76,12 @@ impl Annulus {
         let support = |trial: &Circle| {
             sample.iter().filter(|point| off(*trial, point).abs() < 1.0 + 0.05 * trial.1).count()
         };
-        let mut best = trials
-            .filter(|trial| (3.0..0.75 * size).contains(&trial.1))
-            .max_by_key(support)
-            .ok_or_else(unfound)?;
+        let mut best =
+            trials.filter(|trial| (3.0..0.75 * size).contains(&trial.1)).max_by_key(support)?;
         let (mut spread, mut near) = (0.05 * best.1 + 0.5, Vec::new());
         for _ in 0..12 {
             near = Vec::from_iter(
-                points.iter().copied().filter(|point| off(best, point).abs() < 3.0 * spread),
+                points.iter().copied().filter(|point| off(best, point).abs() < 2.5 * spread),
             );
             best = circle(&near);
             spread = mean(near.iter().map(|point| off(best, point).powi(2))).sqrt().max(0.5);
@@ -85,16 +89,15 @@ impl Annulus {
         let found = Self {
             centre: best.0,
             radii: [-WIDTH, WIDTH].map(|side| best.1 + side * spread),
-            activity,
+            activity: Array2::default((0, 0)),
         };
-        let sectors =
-            std::collections::BTreeSet::from_iter(near.iter().map(|&[x, y]| found.bin(x, y, 12)));
+        let sectors = std::collections::BTreeSet::from_iter(
+            near.iter().map(|&[x, y]| found.bin(x, y, SECTORS)),
+        )
+        .len();
         // A disc or a speckle has no hole, and a short arc leaves the centre open.
-        if spread < 0.22 * best.1 && sectors.len() >= 6 && 2 * near.len() > points.len() {
-            Ok(found)
-        } else {
-            Err(unfound())
-        }
+        (spread < 0.18 * best.1 && 2 * sectors >= SECTORS && 2 * near.len() > points.len())
+            .then_some((sectors, found))
     }
 
     /// From the centre's x and y, and the two radii.
@@ -147,7 +150,7 @@ mod tests {
             }))
         };
         let ring = |x: f64, y: f64| match (x - 70.3, y - 41.8) {
-            _ if x < 25.0 && y < 5.0 => 1.5,
+            _ if x < 25.0 && y < 5.0 => 6.0,
             (x, y) if x > 0.0 && y > 10.0 => 0.0,
             (x, y) => (1.0 + 0.01 * x) * (-((x.hypot(y) - 33.0) / 3.0).powi(2)).exp(),
         };

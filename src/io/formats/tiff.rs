@@ -24,6 +24,12 @@ pub(in crate::io) fn frames(path: &Path, visit: OnFrame) -> Fallible {
             "it is an ImageJ stack that lists only its first frame; save it as BigTIFF".into()
         );
     }
+    if description.starts_with("ImageJ")
+        && description.contains("\nchannels=")
+        && description.contains("\nframes=")
+    {
+        return Err("it is an ImageJ stack of several channels, whose pages are not all frames; save one channel".into());
+    }
     let (mut buffer, mut values) = (DecodingResult::U8(Vec::new()), Vec::new());
     loop {
         let (width, height) = decoder.dimensions()?;
