@@ -1,10 +1,11 @@
 //! Putting the families, the timeline and the gauges together, in the log's own units.
 
+use super::component::Component;
 use super::evidence::Motion;
-use super::explain::Group;
 use super::families::Family;
+use super::group::Group;
 use super::prior::Speedometer;
-use super::search::{self, Component};
+use super::search;
 use super::signal::Signal;
 use super::timeline::{self, Span};
 use super::{Analysis, Gauge, Lap, Options, Phase, Spectra, Stretch, health, laps, whole_ring};

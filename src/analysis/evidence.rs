@@ -6,8 +6,8 @@ use rayon::prelude::*;
 use rustfft::num_complex::Complex;
 
 use super::aliases::{SAME, likeness};
+use super::component::Component;
 use super::passages::{Correlations, Fronts, Passages};
-use super::search::Component;
 use super::shape::{ShapeFit, Shapes, skewness};
 use super::signal::Signal;
 use super::timing::{MEASURED_STAND, Timing, Tolerance, UNKNOWN_STAND};

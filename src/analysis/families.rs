@@ -2,10 +2,10 @@
 
 use std::ops::Range;
 
+use super::component::Component;
 use super::evidence::Motion;
-use super::explain::{Group, Reading};
+use super::group::{Group, Reading};
 use super::prior::Speedometer;
-use super::search::Component;
 use super::signal::Signal;
 use super::{Alias, Explanation, Galloping, Mode, Rival};
 use crate::number::{mean, median};

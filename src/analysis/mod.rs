@@ -25,10 +25,13 @@
 mod account;
 mod aliases;
 mod campaign;
+mod component;
 mod evidence;
 mod explain;
 mod families;
 mod findings;
+mod group;
+mod harmonics;
 mod health;
 mod laps;
 mod lines;
@@ -107,7 +110,7 @@ pub fn analyze(log: &Sensors, options: &Options) -> Result<Analysis> {
     let top = ((count - 1) / 2)
         .clamp(MOST_WAVES.0, MOST_WAVES.1)
         .max(options.hints.count.unwrap_or(0)) as i32;
-    let mut groups = explain::groups(&components, &mut residual, &signal, top, interval);
+    let mut groups = group::groups(&components, &mut residual, &signal, top, interval);
     Judge { speedometer, hints: options.hints, gauges: signal.columns.len(), rows }
         .read(&mut groups);
     whole_ring::overrule(&mut groups, &components, log);

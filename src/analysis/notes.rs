@@ -4,7 +4,7 @@ use std::f64::consts::TAU;
 
 use super::account::Account;
 use super::evidence::Motion;
-use super::explain::{Group, Reading};
+use super::group::{Group, Reading};
 use super::{Analysis, Gauge, Hints, Mode, Phase};
 use crate::number::{bounds, figure};
 

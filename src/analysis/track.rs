@@ -28,6 +28,8 @@ const MEMORY: f64 = 64.0;
 /// has this much evidence.
 const GONE: f64 = 0.45;
 const ALARM: f64 = 18.0;
+/// The log of the odds against noise that a component needs.
+pub(super) const CONVINCING: f64 = 20.0;
 /// A line is followed beyond its window if it has this much evidence there, or if the log has fewer
 /// frames than this.
 const PROMISING: f64 = 3.0;

@@ -1,8 +1,8 @@
 //! What only a whole ring can show: a pattern that stands still, and ripples too faint to be waves.
 
+use super::component::Component;
 use super::evidence::Motion;
-use super::explain::Group;
-use super::search::Component;
+use super::group::Group;
 use super::{Analysis, Mode, Phase, Spectra, Stretch};
 use crate::error::{Result, invalid};
 use crate::ring::{Field, Regime, Sensors};
