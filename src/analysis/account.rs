@@ -8,9 +8,13 @@ use super::prior::Speedometer;
 use super::search;
 use super::signal::Signal;
 use super::timeline::{self, Span};
+use super::track::SHORT_LOG;
 use super::{Analysis, Gauge, Lap, Options, Phase, Spectra, Stretch, health, laps, whole_ring};
 use crate::number::mean;
 use crate::ring::Sensors;
+
+/// Delays follow from a reading, and are given if it is at least this probable.
+const LIKELY: f64 = 0.85;
 
 /// All that has been worked out about a log.
 pub(super) struct Account<'a> {
@@ -69,7 +73,8 @@ impl Account<'_> {
             health::mark_ringing(&mut gauges, self.whole, &active, period, self.interval());
         }
         if let Some(leading) = leading {
-            let is_sure = !leading.rivals(self.speedometer, 1.0).is_ambiguous
+            let is_sure = leading.rivals(self.speedometer, 1.0).probability > LIKELY
+                && leading.components[0].0.track.knots.len() >= SHORT_LOG
                 && (leading.is_pulsing()
                     || self.speedometer.is_possible(leading.waves().frequency));
             health::mark_timing(&mut gauges, leading, is_sure, self.signal, self.interval());

@@ -2,7 +2,7 @@
 
 use rayon::prelude::*;
 
-use super::evidence::{Candidate, Evidence, Motion};
+use super::evidence::{Candidate, Motion};
 use super::group::{Group, Reading};
 use super::prior::{self, Speedometer, plateau};
 use super::{Alias, Hints};

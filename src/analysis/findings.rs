@@ -220,7 +220,7 @@ pub struct Gauge {
     pub name: String,
     /// Whether it is wired with the wrong sign. The findings allow for that.
     pub inverted: bool,
-    /// How much later than the earliest gauge it reads, in seconds or rows, where the waves are beyond
+    /// How much later than the earliest gauge it reads, in seconds or rows, where the waves leave little
     /// doubt. A wrong angle looks the same.
     pub delay: Option<f64>,
     /// Its mount's, if it rings.

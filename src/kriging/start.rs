@@ -24,6 +24,13 @@ impl Start {
         if let Self::Waves(all) = self { all } else { &[] }
     }
 
+    /// Of the known terms, in radians a row.
+    pub(super) fn speeds(&self) -> Vec<f64> {
+        let pulses = if let Self::Pulses(frequency) = self { Some(*frequency) } else { None };
+        let frequencies = self.waves().iter().map(|known| known.waves.frequency).chain(pulses);
+        frequencies.map(|frequency| std::f64::consts::TAU * frequency).collect()
+    }
+
     pub(super) fn hints(&self) -> Hints {
         if let Self::Search(hints) = self { *hints } else { Hints::default() }
     }

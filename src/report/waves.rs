@@ -5,8 +5,8 @@ use ndarray::Array2;
 use super::charts::{Chart, Style};
 use super::maps::Map;
 use super::{Figure, Page};
-use crate::analysis::{Analysis, Lap};
-use crate::number::{bounds, evenly, mean};
+use crate::analysis::{Analysis, Lap, Mode};
+use crate::number::{bounds, evenly, figure, mean};
 use crate::ring::Annulus;
 
 /// A spectrum's colours span this many decibels.
@@ -71,11 +71,8 @@ impl Page {
                 own.flat_map(|stretch| [(stretch.from, count), (stretch.to, count)]),
             );
             let phases = (0..).map(|bin| (f64::from(bin) + 0.5) / mode.profile.len() as f64);
-            profiles = profiles.with(
-                &mode.waves().to_string(),
-                Style::Line,
-                phases.zip(mode.profile.iter().copied()),
-            );
+            profiles =
+                profiles.with(&label(mode), Style::Line, phases.zip(mode.profile.iter().copied()));
         }
         if analysis.modes.iter().any(|mode| !mode.profile.is_empty()) {
             self.figure(
@@ -101,6 +98,11 @@ impl Page {
     }
 }
 
+/// Two modes may differ only in speed.
+fn label(mode: &Mode) -> String {
+    format!("{} at {}", mode.waves(), figure(mode.speed.unwrap_or(mode.frequency.abs())))
+}
+
 fn laps(analysis: &Analysis, time: &str) -> Figure {
     /// More dots than this would only hide one another.
     const MOST: usize = 3000;
@@ -113,7 +115,7 @@ fn laps(analysis: &Analysis, time: &str) -> Figure {
             );
             // An empty series keeps each mode's colour as in the timeline.
             chart = chart.with(
-                &if own.is_empty() { String::new() } else { mode.waves().to_string() },
+                &if own.is_empty() { String::new() } else { label(mode) },
                 Style::Dots,
                 own,
             );

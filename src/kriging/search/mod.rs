@@ -34,6 +34,7 @@ pub(crate) fn fit(log: &TrainingLog, cells: usize, start: &Start) -> (Process, F
         likelihood: Likelihood::new(log, &log.bridged(), top),
         top,
         front_speed: None,
+        known_speeds: start.speeds(),
     };
     let (first, rivals) = match start {
         Start::Search(hints) => search.leading_waves(*hints),
@@ -54,6 +55,8 @@ struct Search<'a> {
     top: usize,
     /// The first term's speed by the arrival of its fronts, where they were asked.
     front_speed: Option<f64>,
+    /// The first terms' speeds, where the analysis has measured them.
+    known_speeds: Vec<f64>,
 }
 
 impl Search<'_> {

@@ -65,12 +65,15 @@ struct Coding<'a> {
     rows: f64,
     /// The highest wavenumber that the sensors resolve, or that of ordinary fine structure.
     resolved: f64,
-    front_speed: Option<f64>,
+    /// The speeds that the first terms are held near, each with its relative spread.
+    speeds: Vec<(f64, f64)>,
 }
 
 impl<'a> Coding<'a> {
     fn new(start: &'a Process, search: &Search) -> Self {
-        let (rows, front_speed) = (search.rows(), search.front_speed);
+        let known = search.known_speeds.iter().map(|&speed| (speed, 0.003));
+        let (rows, speeds) =
+            (search.rows(), known.chain(search.front_speed.map(|speed| (speed, 0.02))).collect());
         let resolved = (0.55 * search.log.live_angles().len() as f64).max(12.0);
         let unit = |term: &Term| {
             let k = term.corner.clamp(2.0 * term.count as f64, 30f64.max(2.0 * term.count as f64));
@@ -82,7 +85,7 @@ impl<'a> Coding<'a> {
             least_decay: 0.02 / rows,
             rows,
             resolved,
-            front_speed,
+            speeds,
         }
     }
 
@@ -130,9 +133,10 @@ impl<'a> Coding<'a> {
         let slow = -self.rows.ln();
         let of_term = |(index, term): (usize, &Term)| {
             let unit = self.speed_units[index];
-            let near_fronts = |speed: f64| ((speed - term.speed) / unit, 0.02 * speed.abs() / unit);
-            let speed =
-                self.front_speed.filter(|_| index == 0).map_or((0.0, f64::INFINITY), near_fronts);
+            let near = |&(speed, spread): &(f64, f64)| {
+                ((speed - term.speed) / unit, spread * speed.abs() / unit)
+            };
+            let speed = self.speeds.get(index).map_or((0.0, f64::INFINITY), near);
             // The first term is the leading waves, which are much of any engine's log.
             let (variance, corner) = match term.motion {
                 // Nothing in time tells a stationary pattern from its aliases, so it is held to the longest waves
