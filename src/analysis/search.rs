@@ -220,9 +220,9 @@ fn is_background(track: &Track, interval: f64, speedometer: Speedometer) -> bool
     let is_multiple = |mains: f64| {
         (1..=7).any(|order| (hertz / (mains * f64::from(order)) - 1.0).abs() < tolerance)
     };
-    // Far slower still, it is the time's unit that is wrong.
+    // Pulses may come half as often as the slowest laps. Far slower still, the time's unit is wrong.
     let is_chugging = !track.has_fronts()
-        && speedometer.is_too_slow(track.period().recip())
+        && speedometer.is_too_slow(2.0 / track.period())
         && !speedometer.is_too_slow(30.0 / track.period());
     is_chugging
         || is_multiple(50.0)
