@@ -20,6 +20,8 @@ use crate::number::mean;
 const FAINTEST: (f64, f64) = (0.008, 0.002);
 /// A track must hold this share of its line's power, or it has strayed to another's harmonics.
 const HELD: f64 = 0.05;
+/// A weak tone that has come this often, for fewer cycles than this, is not followed again.
+const RECURRING: (usize, f64) = (16, 150.0);
 /// The lines that may fail in one window, and the components that may run at one time.
 const MOST_FAILURES: usize = 3;
 const MOST_AT_ONCE: usize = 4;
@@ -87,6 +89,7 @@ pub(super) fn components(
     );
     let (mut found, mut plans) = (Vec::<Component>::new(), Plans::new());
     let mut refuted = Vec::<(Range<usize>, f64)>::new();
+    let mut bursts = Vec::<f64>::new();
     while let Some((Some(_), index)) = queue.pop() {
         let window = &mut windows[index];
         let touches =
@@ -103,6 +106,11 @@ pub(super) fn components(
                 .chain(waves().map(|track| FAINTEST.1 * track.power()))
                 .fold(0.0, f64::max);
             if line.power < least || beside().count() >= MOST_AT_ONCE {
+                continue;
+            }
+            let is_weak = beside().any(|track| line.power < 0.3 * track.power());
+            let is_alike = |frequency: &&f64| (line.frequency / *frequency - 1.0).abs() < 0.08;
+            if is_weak && bursts.iter().filter(is_alike).count() >= RECURRING.0 {
                 continue;
             }
             let is_refuted = refuted.iter().rev().take(64).any(|(rows, frequency)| {
@@ -128,6 +136,10 @@ pub(super) fn components(
                     // A component elsewhere leaves this window's line as it was.
                     window.tried.extend(
                         (!component.track.rows.contains(&centre)).then_some(line.frequency),
+                    );
+                    bursts.extend(
+                        (is_weak && component.track.cycles() < RECURRING.1)
+                            .then_some(line.frequency),
                     );
                     found.push(component);
                 }
