@@ -1,12 +1,14 @@
 //! How often `analyze` is right on random firings, as Markdown tables. No setting was chosen on these seeds.
 
+#[path = "../tests/common/scoring.rs"]
+mod scoring;
 #[path = "../tests/common/stand.rs"]
 #[expect(dead_code)]
 mod stand;
 
 use std::collections::BTreeSet;
 
-use stand::{Score, outcomes};
+use scoring::{Score, outcomes};
 
 const SEEDS: std::ops::Range<u64> = 1_000_000..1_001_000;
 

@@ -9,6 +9,7 @@ use cheap2rich::ring::{Angles, Sensors};
 use rand::prelude::*;
 
 use crate::hot_fire::{Faults, HotFire, Stage};
+use crate::scoring::likeness;
 
 const ALL_FAULTS: Faults = Faults { calibration: true, clipping: true, death: None };
 
@@ -26,13 +27,7 @@ fn signed(waves: Alias) -> i32 {
 
 /// Whether no other count up to 8 gives these gauges nearly the same phases.
 fn is_identifiable(waves: i32, degrees: &[f64]) -> bool {
-    let likeness = |gap: i32| {
-        let [sin, cos] = [f64::sin, f64::cos].map(|part| {
-            degrees.iter().map(|angle| part(f64::from(gap) * angle.to_radians())).sum::<f64>()
-        });
-        sin.hypot(cos) / degrees.len() as f64
-    };
-    (-8..=8).all(|other| other == waves || other == 0 || likeness(other - waves) < 0.99)
+    (-8..=8).all(|other| other == waves || other == 0 || likeness(degrees, other - waves) < 0.99)
 }
 
 /// Two modes, at random: their counts and directions, the rate, the gauges' places, and their faults.

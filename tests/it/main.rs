@@ -25,6 +25,8 @@ mod outputs;
 mod prepare;
 mod released;
 mod scheme;
+#[path = "../common/scoring.rs"]
+mod scoring;
 mod solver;
 #[path = "../common/stand.rs"]
 mod stand;

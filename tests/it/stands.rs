@@ -9,7 +9,8 @@ use cheap2rich::ring::Sensors;
 use rand::prelude::*;
 use rand_distr::StandardNormal;
 
-use crate::stand::{Firing, Mount, Score, Train, outcomes};
+use crate::scoring::{Score, outcomes};
+use crate::stand::{Firing, Mount, Train};
 
 pub const UNEVEN: [f64; 4] = [0.0, 50.0, 170.0, 260.0];
 
